@@ -1,0 +1,1 @@
+"""Estimators that tell attackers from genuine users."""

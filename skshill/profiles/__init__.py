@@ -1,0 +1,19 @@
+"""The ratings container, and the checks that turn any ``X`` and ``y`` into what estimators use."""
+
+from skshill.profiles._check import ProfilesInputMixin, ProfilesLike, as_profiles, check_profiles
+from skshill.profiles._frames import RepeatedRatingsWarning
+from skshill.profiles._labels import attack_label, check_labels
+from skshill.profiles._profiles import Profiles
+from skshill.profiles._scale import Scale
+
+__all__ = [
+    "Profiles",
+    "ProfilesInputMixin",
+    "ProfilesLike",
+    "RepeatedRatingsWarning",
+    "Scale",
+    "as_profiles",
+    "attack_label",
+    "check_labels",
+    "check_profiles",
+]

@@ -1,0 +1,118 @@
+"""The one input check that every estimator uses."""
+
+import warnings
+from typing import Any, TypeAlias
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike, NDArray
+from scipy import sparse
+from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted
+
+from skshill.profiles._matrices import rows_of
+from skshill.profiles._profiles import Profiles
+
+ProfilesLike: TypeAlias = Profiles | sparse.sparray | sparse.spmatrix | pd.DataFrame | ArrayLike
+
+
+class ProfilesInputMixin:
+    """Tells scikit-learn what an estimator that calls `check_profiles` accepts."""
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()  # type: ignore[misc]
+        tags.input_tags.sparse = True
+        tags.input_tags.allow_nan = True
+        return tags
+
+
+def as_profiles(X: ProfilesLike) -> Profiles:
+    """Return any supported ``X`` as `Profiles` with at least one user and one item.
+
+    A 0 in a bare sparse matrix means unrated even if it is stored, as in the dense equivalent.
+    """
+    if isinstance(X, sparse.sparray | sparse.spmatrix):
+        matrix = Profiles(X).matrix.copy()
+        matrix.eliminate_zeros()
+        X = matrix
+    profiles = X if isinstance(X, Profiles) else Profiles(X)
+    for count, ours, theirs in zip(
+        profiles.shape, ("users", "items"), ("sample", "feature"), strict=True
+    ):
+        if count == 0:
+            raise ValueError(
+                f"X is empty: it has no {ours}. Found 0 {theirs}(s) (shape={profiles.shape}) "
+                "while a minimum of 1 is required."
+            )
+    return profiles
+
+
+def check_profiles(
+    estimator: Any, X: ProfilesLike, *, reset: bool, keep_new_items: bool = False
+) -> Profiles:
+    """Return ``X`` as `Profiles` whose columns are the items that ``estimator`` was fitted on.
+
+    Parameters
+    ----------
+    estimator : estimator
+    X : Profiles, sparse matrix, array or wide DataFrame of shape (n_users, n_items)
+    reset : bool
+        True in ``fit``, where it sets ``n_features_in_``, ``item_ids_`` (None for items without
+        ids) and ``scale_``. Otherwise items are lined up by id where both sides have ids, and
+        else by position.
+    keep_new_items : bool, default=False
+        Whether items unseen in ``fit`` follow as extra columns. By default they are dropped.
+    """
+    if not reset:
+        check_is_fitted(estimator)
+    profiles = as_profiles(X)
+    if reset:
+        if profiles.matrix.nnz == 0:
+            raise ValueError("X is empty: it holds no ratings.")
+        estimator.n_features_in_ = profiles.shape[1]
+        estimator.item_ids_ = profiles.item_ids if profiles.has_item_ids else None
+        estimator.scale_ = profiles.scale
+    elif profiles.has_item_ids and estimator.item_ids_ is not None:
+        return _line_up(profiles, estimator.item_ids_, keep_new_items)
+    elif profiles.shape[1] != estimator.n_features_in_:
+        raise ValueError(
+            f"X has {profiles.shape[1]} features, but {type(estimator).__name__} is expecting "
+            f"{estimator.n_features_in_} features as input: one per item seen in fit. To match "
+            "items by id instead, use Profiles with item ids both to fit and to predict."
+        )
+    return profiles
+
+
+def _line_up(X: Profiles, item_ids: NDArray[Any], keep_new_items: bool) -> Profiles:
+    if np.array_equal(X.item_ids, item_ids):
+        return X
+    known = pd.Index(item_ids)
+    columns = known.get_indexer(X.item_ids)
+    is_new = columns < 0
+    if is_new.all():
+        _report_no_shared_items(X.item_ids[0], item_ids[0])
+    if keep_new_items:
+        columns[is_new] = len(known) + np.arange(is_new.sum())
+        known = known.append(pd.Index(X.item_ids[is_new]))
+
+    columns = columns[X.matrix.indices]
+    kept = columns >= 0
+    return Profiles(
+        sparse.coo_array(
+            (X.matrix.data[kept], (rows_of(X.matrix)[kept], columns[kept])),
+            shape=(len(X), len(known)),
+        ),
+        times=None if X.times is None else X.times[kept],
+        user_ids=X.user_ids,
+        item_ids=known,
+        scale=X.scale,
+        injected=X.injected,
+    )
+
+
+def _report_no_shared_items(given: Any, fitted: Any) -> None:
+    message = f"No item id in X (such as {given!r}) was seen in fit (such as {fitted!r})."
+    if isinstance(given, str) != isinstance(fitted, str):
+        raise ValueError(f"{message} One side has text and the other numbers: use one type.")
+    # Not an error: a few new users may well have rated new items only.
+    warnings.warn(message, stacklevel=2)

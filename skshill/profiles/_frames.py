@@ -1,0 +1,138 @@
+"""Long and wide DataFrames, turned into the parts of a Profiles."""
+
+import re
+import warnings
+from collections.abc import Hashable
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+from scipy import sparse
+
+from skshill.profiles._matrices import csr_from_sorted
+
+_ID_COLUMN = re.compile(
+    r"(user|customer|reviewer|account|member|item|product|movie)[ _-]?(id)?|[ui]_?id|asin",
+    re.IGNORECASE,
+)
+_WIDE_OR_LONG = (
+    "X must have one row per user and one column per item, with the user ids in the index. "
+    "For a long table of (user, item, rating) rows, pass "
+    "Profiles.from_frame(frame, user=..., item=..., rating=...)."
+)
+
+
+class RepeatedRatingsWarning(UserWarning):
+    """A table held several ratings of one item by one user, and only one of them was kept."""
+
+
+def read_long(
+    frame: pd.DataFrame, user: Hashable, item: Hashable, rating: Hashable, time: Hashable | None
+) -> tuple[sparse.csr_array, NDArray[Any] | None, NDArray[Any], NDArray[Any]]:
+    """Return the matrix, times, user ids and item ids of a table with one row per rating."""
+    users, user_ids = _number_ids(_column(frame, user, "user"))
+    items, item_ids = _number_ids(_column(frame, item, "item"))
+    ratings = _to_ratings(_column(frame, rating, "rating"))
+    times = None if time is None else to_seconds(_column(frame, time, "time"))
+
+    kept = _one_row_per_cell(users * len(item_ids) + items, ratings, times)
+    if len(kept) < len(frame):
+        rule = "highest" if times is None else "latest"
+        warnings.warn(
+            f"{len(frame) - len(kept)} of {len(frame)} rows repeat a (user, item) pair. "
+            f"The {rule} rating of each pair was kept.",
+            RepeatedRatingsWarning,
+            stacklevel=3,
+        )
+    shape = len(user_ids), len(item_ids)
+    matrix = csr_from_sorted(ratings[kept], users[kept], items[kept], shape)
+    return matrix, None if times is None else times[kept], user_ids, item_ids
+
+
+def read_wide(frame: pd.DataFrame) -> tuple[pd.DataFrame, pd.Index | None]:
+    """Return a users-by-items frame with numbers in its cells, and its item ids if it has any."""
+    for name in frame.columns:
+        if isinstance(name, str) and _ID_COLUMN.fullmatch(name.strip()):
+            raise ValueError(f"The column {name!r} holds ids, not ratings. {_WIDE_OR_LONG}")
+    if not all(map(pd.api.types.is_numeric_dtype, frame.dtypes)):
+        try:
+            frame = frame.astype(object).replace(r"^\s*$", np.nan, regex=True).fillna(np.nan)
+            frame = frame.astype(np.float64)
+        except (TypeError, ValueError) as error:
+            raise ValueError(f"A cell is not a rating ({error}). {_WIDE_OR_LONG}") from None
+    unnamed = isinstance(frame.columns, pd.RangeIndex) and frame.columns.start == 0
+    return frame, None if unnamed and frame.columns.name is None else frame.columns
+
+
+def to_seconds(times: Any) -> NDArray[Any]:
+    """Return numbers as they are, and dates as seconds since 1970 (UTC), whole where possible."""
+    series = pd.Series(times, copy=False)
+    if pd.api.types.infer_dtype(series) in ("datetime", "datetime64", "date"):
+        since_1970 = pd.to_datetime(series, utc=True) - pd.Timestamp(0, unit="s", tz="UTC")
+        series = pd.to_numeric(since_1970.dt.total_seconds(), downcast="integer")
+    series = series.infer_objects()
+    if len(series) and not pd.api.types.is_numeric_dtype(series):
+        raise ValueError(
+            f"Times must be numbers or dates, not values such as {series.iloc[0]!r}. "
+            "Parse text with pandas.to_datetime first."
+        )
+    if series.isna().any() or np.isinf(series.to_numpy(np.float64)).any():
+        raise ValueError("Every rating needs a finite time, but some are missing or infinite.")
+    return series.to_numpy(np.int64 if pd.api.types.is_integer_dtype(series) else np.float64)
+
+
+def _column(frame: pd.DataFrame, name: Hashable, role: str) -> pd.Series:
+    n_matches = list(frame.columns).count(name)
+    if n_matches != 1:
+        raise ValueError(
+            f"The frame has {n_matches or 'no'} columns named {name!r}. "
+            f"Pass {role}= one of {list(frame.columns)}."
+        )
+    column = frame[name]
+    _refuse_rows(column, column.isna().to_numpy(), f"a missing {role}")
+    return column
+
+
+def _to_ratings(column: pd.Series) -> NDArray[np.float64]:
+    ratings = pd.to_numeric(column, errors="coerce").to_numpy(np.float64, na_value=np.nan)
+    _refuse_rows(column, ~np.isfinite(ratings), "a rating that is not a finite number")
+    return ratings
+
+
+def _refuse_rows(column: pd.Series, bad: NDArray[np.bool_], fault: str) -> None:
+    if bad.any():
+        first = bad.argmax()
+        raise ValueError(
+            f"Column {column.name!r} has {fault} in row {column.index[first]}: "
+            f"{column.iloc[first]} ({bad.sum()} such in all)."
+        )
+
+
+def _number_ids(column: pd.Series) -> tuple[NDArray[np.int64], NDArray[Any]]:
+    """Return each row's place among the sorted ids, and those ids."""
+    codes, distinct = pd.factorize(column)
+    ids = np.asarray(distinct)
+    if ids.dtype == object:
+        # Text order first, so that "007" and "7" have a fixed order too.
+        order = np.argsort(ids.astype(np.dtypes.StringDType()), kind="stable")
+        numbers = pd.to_numeric(ids[order], errors="coerce")
+        if not pd.isna(numbers).any():
+            order = order[np.argsort(numbers, kind="stable")]
+    else:
+        order = np.argsort(ids)
+    return np.argsort(order).astype(np.int64)[codes], ids[order]
+
+
+def _one_row_per_cell(
+    cells: NDArray[np.int64], ratings: NDArray[np.float64], times: NDArray[Any] | None
+) -> NDArray[np.intp]:
+    """Return the rows to keep, in cell order: each cell's latest, and of those the highest."""
+    order = np.argsort(cells)
+    is_last = np.diff(cells[order], append=-1) != 0
+    # Sorting on three keys is slow, so only the few rows that share a cell get it.
+    shared = ~is_last | np.roll(~is_last, 1)
+    rivals = order[shared]
+    keys = [ratings, cells] if times is None else [ratings, times, cells]
+    order[shared] = rivals[np.lexsort([key[rivals] for key in keys])]
+    return order[is_last]

@@ -1,0 +1,77 @@
+"""Labels, for data that may hold injected rows."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from sklearn.utils import assert_all_finite, column_or_1d
+from sklearn.utils.multiclass import check_classification_targets
+
+from skshill.profiles._profiles import Profiles
+
+
+def attack_label(labels: NDArray[Any], pos_label: Any) -> Any:
+    """Return the label of the attack class: ``pos_label``, or 1 among 0/1 or boolean labels."""
+    if pos_label is not None:
+        return pos_label
+    present = np.unique(labels).tolist()
+    if set(present) <= {0, 1}:
+        return labels.dtype.type(1)
+    raise ValueError(
+        f"It is not clear which of the labels {present} means attack. "
+        "Name it with pos_label, or use 1 for attack and 0 for genuine."
+    )
+
+
+def check_labels(X: Profiles, y: ArrayLike | None, pos_label: Any = None) -> NDArray[Any]:
+    """Return one label per row of ``X``, from exactly two classes.
+
+    Injected rows are attacks. ``y`` labels the other rows, which are genuine if it is None.
+    """
+    if y is None:
+        if not X.injected.any():
+            raise ValueError(
+                "fit requires y to be passed, but the target y is None. To learn without labels "
+                "from data that is known to be clean, put an attack before this step in a Pipeline."
+            )
+        if pos_label not in (None, 1):
+            raise ValueError(f"Without y the attack class is 1, but pos_label is {pos_label!r}.")
+        y = np.zeros(len(X), dtype=np.int64)
+    labels = column_or_1d(y, warn=True)
+    assert_all_finite(labels, input_name="y")
+    if len(labels) == len(X):
+        labels = labels[~X.injected]
+    elif len(labels) != (~X.injected).sum():
+        raise ValueError(f"X has {(~X.injected).sum()} users, but y has {len(labels)} labels.")
+    check_classification_targets(labels)
+    if X.injected.any():
+        labels = _label_injected(labels, X.injected, attack_label(labels, pos_label))
+    _check_classes(np.unique(labels).tolist(), pos_label)
+    return labels
+
+
+def _label_injected(labels: NDArray[Any], injected: NDArray[np.bool_], attack: Any) -> NDArray[Any]:
+    if len(labels) and isinstance(attack, str) != isinstance(labels[0], str):
+        raise ValueError(f"pos_label={attack!r} is not of the kind of y's labels, {labels[0]!r}.")
+    choices = np.append(labels, attack)
+    return choices[np.where(injected, len(labels), np.cumsum(~injected) - 1)]
+
+
+def _check_classes(classes: list[Any], pos_label: Any) -> None:
+    if set(classes) == {-1, 0, 1}:
+        raise ValueError(
+            "Only binary classification is supported, but y mixes -1 (unknown) with 0 and 1. "
+            "Fit on the labelled users: X[y >= 0], y[y >= 0]."
+        )
+    if len(classes) > 2:
+        raise ValueError(
+            f"Only binary classification is supported, but the labels are of {len(classes)} "
+            f"classes, starting with {classes[:3]}."
+        )
+    if len(classes) < 2:
+        raise ValueError(
+            f"y has only one class, {classes[0]!r}, but training needs both genuine users and "
+            "attackers. For clean data, put an attack before this step in a Pipeline."
+        )
+    if pos_label is not None and pos_label not in classes:
+        raise ValueError(f"pos_label={pos_label!r} is not one of the labels {classes}.")

@@ -1,0 +1,209 @@
+"""The Profiles container."""
+
+from collections.abc import Hashable
+from copy import copy
+from typing import Any, NoReturn, Self
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike, NDArray
+from scipy import sparse
+
+from skshill.profiles._frames import read_long, read_wide, to_seconds
+from skshill.profiles._matrices import rows_of, to_csr
+from skshill.profiles._scale import check_scale
+
+
+class Profiles:
+    """Ratings with one row per user, whose ids and times survive every scikit-learn split.
+
+    Parameters
+    ----------
+    matrix : sparse matrix, array or DataFrame of shape (n_users, n_items)
+        In a sparse matrix every stored value is a rating, 0 included. In a dense table 0 means
+        unrated, unless the table has any NaN or blank: then only those do. A DataFrame's index
+        and columns are the default ids.
+    times : array-like of shape (n_ratings,), default=None
+        Seconds or dates, one per stored rating, in the order of ``matrix.data`` (row by row for
+        a dense table).
+    user_ids : array-like of shape (n_users,), default=None
+        By default, the row numbers.
+    item_ids : array-like of shape (n_items,), default=None
+        Distinct ids, by which a fitted estimator lines up later data. Without them, items are
+        matched by position.
+    scale : (lowest, highest, step), default=None
+        By default it is inferred from the ratings. A step of 0 means a continuous scale.
+    injected : array-like of bool of shape (n_users,), default=None
+        The rows that an attack planted for training.
+
+    Attributes
+    ----------
+    matrix : scipy.sparse.csr_array of float64, with each row's items in order
+    times : ndarray of shape (n_ratings,) or None
+    user_ids : ndarray of shape (n_users,)
+    item_ids : ndarray of shape (n_items,)
+    has_item_ids : bool
+        False where ``item_ids`` are mere column numbers.
+    scale : Scale
+    injected : ndarray of bool of shape (n_users,)
+
+    Examples
+    --------
+    >>> X = Profiles([[5, 0, 3], [0, 1, 0]], user_ids=["ann", "bo"])
+    >>> X
+    <Profiles: 2 users, 3 items, 3 ratings from 1 to 5>
+    >>> X[[1]].to_frame()
+      user  item  rating
+    0   bo     1     1.0
+    """
+
+    ndim = 2
+
+    def __init__(
+        self,
+        matrix: Any,
+        *,
+        times: ArrayLike | None = None,
+        user_ids: ArrayLike | None = None,
+        item_ids: ArrayLike | None = None,
+        scale: tuple[float, float, float] | None = None,
+        injected: ArrayLike | None = None,
+    ) -> None:
+        if isinstance(matrix, pd.DataFrame):
+            matrix, columns = read_wide(matrix)
+            user_ids = matrix.index if user_ids is None else user_ids
+            item_ids = columns if item_ids is None else item_ids
+        self.matrix: sparse.csr_array
+        self.matrix, order = to_csr(matrix)
+        n_users, n_items = self.shape
+
+        self.times: NDArray[Any] | None = None
+        if times is not None:
+            seconds = to_seconds(times)
+            _check_length(seconds, self.matrix.nnz, "times", "stored rating")
+            self.times = seconds if order is None else seconds[order]
+
+        self.user_ids = _check_ids(user_ids, n_users, "user")
+        self.item_ids = _check_ids(item_ids, n_items, "item")
+        self.has_item_ids = item_ids is not None
+        repeated = self.item_ids[pd.Index(self.item_ids).duplicated()]
+        if repeated.size:
+            raise ValueError(f"Item ids must be distinct, but {repeated[0]} is repeated.")
+
+        self.scale = check_scale(scale, self.matrix.data)
+        self.injected = np.zeros(n_users, bool) if injected is None else np.asarray(injected, bool)
+        _check_length(self.injected, n_users, "injected", "user")
+
+    @classmethod
+    def from_frame(
+        cls,
+        frame: pd.DataFrame,
+        *,
+        user: Hashable = "user",
+        item: Hashable = "item",
+        rating: Hashable = "rating",
+        time: Hashable | None = None,
+        scale: tuple[float, float, float] | None = None,
+    ) -> Self:
+        """Build profiles from a long table, with one row per rating.
+
+        Users and items are put in id order, numeric where every id is a number. Where a user
+        rated an item more than once, the latest rating is kept (the highest, among equal or
+        absent times) and a ``RepeatedRatingsWarning`` gives the count. So the order of the rows
+        never matters.
+
+        Parameters
+        ----------
+        frame : DataFrame
+        user, item, rating : column names, default="user", "item", "rating"
+        time : column name, default=None
+            A column of seconds or dates. By default the column "time", if there is one.
+        scale : (lowest, highest, step), default=None
+
+        Examples
+        --------
+        >>> frame = pd.DataFrame({"user": ["10", "9"], "film": ["a", "b"], "stars": [4, 2]})
+        >>> Profiles.from_frame(frame, item="film", rating="stars").user_ids.tolist()
+        ['9', '10']
+        """
+        if time is None and "time" in frame.columns:
+            time = "time"
+        matrix, times, user_ids, item_ids = read_long(frame, user, item, rating, time)
+        return cls(matrix, times=times, user_ids=user_ids, item_ids=item_ids, scale=scale)
+
+    def to_frame(self) -> pd.DataFrame:
+        """Return a row per rating: ``user``, ``item``, ``rating`` and, if known, ``time``."""
+        columns = {
+            "user": self.user_ids[rows_of(self.matrix)],
+            "item": self.item_ids[self.matrix.indices],
+            "rating": self.matrix.data,
+        }
+        return pd.DataFrame(columns if self.times is None else {**columns, "time": self.times})
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        """The number of users and the number of items."""
+        return self.matrix.shape
+
+    @property
+    def lengths(self) -> NDArray[np.integer[Any]]:
+        """The number of ratings of each user."""
+        return np.diff(self.matrix.indptr)
+
+    def __len__(self) -> int:
+        return self.shape[0]
+
+    def __getitem__(self, key: Any) -> Self:
+        """Select users by position, slice or mask. The items and the scale stay the same."""
+        rows = self._rows(key)
+        lengths = self.lengths[rows]
+        starts = np.concatenate([[0], lengths.cumsum()])
+        stored = np.arange(starts[-1]) + np.repeat(self.matrix.indptr[rows] - starts[:-1], lengths)
+        index_type = sparse.get_index_dtype(self.matrix.indices, maxval=starts[-1])
+
+        subset = copy(self)
+        subset.matrix = sparse.csr_array(
+            (self.matrix.data[stored], self.matrix.indices[stored], starts.astype(index_type)),
+            shape=(len(rows), self.shape[1]),
+        )
+        subset.times = None if self.times is None else self.times[stored]
+        subset.user_ids = self.user_ids[rows]
+        subset.injected = self.injected[rows]
+        return subset
+
+    def _rows(self, key: Any) -> NDArray[np.intp]:
+        if isinstance(key, tuple):
+            # scikit-learn selects rows with X[rows, ...].
+            key, *rest = key
+            if not all(part is ... or _is_whole_slice(part) for part in rest):
+                raise IndexError("Profiles are indexed by user only. For items, use .matrix.")
+        return np.atleast_1d(np.arange(len(self))[key])
+
+    def __array__(self, *args: Any, **kwargs: Any) -> NoReturn:
+        raise TypeError(
+            "Profiles cannot become a dense array. To feed a step that is not skshill's, put "
+            "skshill.preprocessing.ToMatrix() before it, or pass X.matrix."
+        )
+
+    def __repr__(self) -> str:
+        timed = "" if self.times is None else ", with times"
+        planted = f", {self.injected.sum():,} users injected" if self.injected.any() else ""
+        return (
+            f"<Profiles: {len(self):,} users, {self.shape[1]:,} items, {self.matrix.nnz:,} ratings "
+            f"from {self.scale.lowest:g} to {self.scale.highest:g}{timed}{planted}>"
+        )
+
+
+def _is_whole_slice(part: Any) -> bool:
+    return isinstance(part, slice) and part == slice(None)
+
+
+def _check_ids(ids: Any, count: int, kind: str) -> NDArray[Any]:
+    checked = np.arange(count) if ids is None else pd.Index(ids).to_numpy()
+    _check_length(checked, count, f"{kind}_ids", kind)
+    return checked
+
+
+def _check_length(values: NDArray[Any], count: int, name: str, unit: str) -> None:
+    if values.shape != (count,):
+        raise ValueError(f"{name} needs one value per {unit}, {count} in all; got {values.shape}.")
