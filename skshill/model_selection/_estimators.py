@@ -1,0 +1,40 @@
+"""Copies of the estimator under search."""
+
+from copy import deepcopy
+from functools import partial
+from typing import Any
+
+from sklearn.base import clone
+from sklearn.pipeline import Pipeline
+from sklearn.utils import ClassifierTags, RegressorTags, get_tags
+
+
+def final_step(estimator: Any) -> Any:
+    """Return the estimator that makes the predictions."""
+    return final_step(estimator.steps[-1][1]) if isinstance(estimator, Pipeline) else estimator
+
+
+def build(estimator: Any, params: dict[str, Any]) -> Any:
+    """Return an unfitted copy of ``estimator`` with ``params`` set."""
+    model = clone(estimator).set_params(**clone(params, safe=False))
+    step = final_step(model)
+    if has_outdated_type(step):
+        tags = get_tags(step)
+        tags.estimator_type = step._estimator_type
+        tags.classifier_tags = ClassifierTags() if tags.estimator_type == "classifier" else None
+        tags.regressor_tags = RegressorTags() if tags.estimator_type == "regressor" else None
+        step.__sklearn_tags__ = partial(deepcopy, tags)
+    return model
+
+
+def typed(estimator: Any) -> Any:
+    """Return ``estimator``, or if scikit-learn cannot tell its type, a copy where it can."""
+    return build(estimator, {}) if has_outdated_type(final_step(estimator)) else estimator
+
+
+def has_outdated_type(value: Any) -> bool:
+    """Whether an estimator says what it is only in a way that scikit-learn no longer reads.
+
+    SciKeras does. Left so, a classifier would get unstratified folds and could not use ROC AUC.
+    """
+    return hasattr(value, "_estimator_type") and get_tags(value).estimator_type is None

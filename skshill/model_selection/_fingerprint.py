@@ -1,0 +1,79 @@
+"""A digest of data, estimators and functions that is the same in every process.
+
+A pickle's bytes are not: they vary with which objects are shared, with the order of sets and
+with the state of random generators, and they name a function without saying what it does.
+"""
+
+import hashlib
+import numbers
+from collections.abc import Iterator, Mapping
+from types import BuiltinFunctionType, CodeType, FunctionType, ModuleType
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+
+def fingerprint(value: Any, ancestors: tuple[int, ...] = ()) -> str:
+    """Return a SHA-256 digest of what ``value`` holds."""
+    if id(value) in ancestors:
+        return "cycle"
+    digest = hashlib.sha256(type(value).__name__.encode())
+    if _is_plain(value):
+        digest.update(repr(value).encode())
+    elif isinstance(value, np.ndarray) and not value.dtype.hasobject:
+        digest = hashlib.sha256(f"{value.dtype}{value.shape}".encode())
+        digest.update(np.ascontiguousarray(value).reshape(-1).view(np.uint8).data)
+    elif isinstance(value, Mapping | set | frozenset):
+        members = value.items() if isinstance(value, Mapping) else value
+        digests = sorted(fingerprint(member, (*ancestors, id(value))) for member in members)
+        digest.update("".join(digests).encode())
+    else:
+        for part in _parts(value):
+            digest.update(fingerprint(part, (*ancestors, id(value))).encode())
+    return digest.hexdigest()
+
+
+def _is_plain(value: Any) -> bool:
+    return value is None or isinstance(value, str | bytes | range | numbers.Number)
+
+
+def _parts(value: Any) -> Any:
+    if isinstance(value, list | tuple):
+        return value
+    if isinstance(value, np.ndarray):
+        return value.tolist()
+    if sparse.issparse(value):
+        matrix = value.tocsr(copy=True)
+        matrix.sum_duplicates()
+        return matrix.shape, matrix.data, matrix.indices.astype(int), matrix.indptr.astype(int)
+    if isinstance(value, pd.DataFrame):
+        return list(value.items())
+    if isinstance(value, pd.Series | pd.Index):
+        return [str(value.dtype), value.to_numpy()]
+    if isinstance(value, FunctionType):
+        cells = [cell.cell_contents for cell in value.__closure__ or ()]
+        named = [value.__globals__.get(name) for name in value.__code__.co_names]
+        constants = [constant for constant in named if _is_plain(constant)]
+        return value.__code__, value.__defaults__, value.__kwdefaults__, cells, constants
+    if isinstance(value, CodeType):
+        return value.co_code, value.co_consts, value.co_names
+    if isinstance(value, type | ModuleType | BuiltinFunctionType | np.ufunc):
+        return [value.__name__]
+    if isinstance(value, np.random.RandomState | np.random.Generator):
+        return []
+    if hasattr(value, "get_config"):
+        return [value.get_config()]
+    return _pickled_parts(value)
+
+
+def _pickled_parts(value: Any) -> list[Any]:
+    try:
+        recipe = value.__reduce_ex__(4)
+    except TypeError:
+        # A lock, an open file or the like, which says nothing about the results.
+        return []
+    if isinstance(recipe, str):
+        return [recipe]
+    return [list(part) if isinstance(part, Iterator) else part for part in recipe[1:]]

@@ -1,0 +1,113 @@
+"""The ask/tell interface of the optimisers, and the paper's Algorithm 2."""
+
+from collections.abc import Generator
+
+import numpy as np
+
+from skshill.model_selection import _equations as equations
+from skshill.model_selection._dimensions import Floats
+from skshill.model_selection._space import Space
+
+
+class Hawks:
+    """Maximises a fitness over a space. Scores are told in the order in which points were asked.
+
+    Attributes
+    ----------
+    iteration : int
+        The iteration, from 0, to which the next score belongs.
+    stop_reason : str or None
+        Why it will ask for nothing more.
+    """
+
+    default_n_hawks: int
+    default_patience: int
+
+    def __init__(
+        self, space: Space, *, n_hawks: int, max_iter: int, patience: int | None, seed: int
+    ) -> None:
+        self.space = space
+        self.n_hawks = n_hawks
+        self.max_iter = max_iter
+        self.patience = patience
+        self.rng = np.random.default_rng(seed)
+        self.iteration = 0
+        self.stop_reason: str | None = None
+        self._last_gain = 0
+
+    def ask(self) -> list[Floats]:
+        """Return the new points that can be proposed without waiting for another score."""
+        raise NotImplementedError
+
+    def tell(self, fitness: float) -> None:
+        """Take the fitness of the oldest point still without one; minus infinity if it failed."""
+        raise NotImplementedError
+
+    def _end_iteration(self, *, gained: bool) -> None:
+        """Lines 4 and 7 to 9 of Algorithm 2."""
+        if gained:
+            self._last_gain = self.iteration
+        if self.patience is not None and self.iteration - self._last_gain >= self.patience:
+            self.stop_reason = self.stop_reason or "n_iter_no_change"
+        self.iteration += 1
+        if self.iteration >= self.max_iter:
+            self.stop_reason = self.stop_reason or "max_iter"
+
+
+class PaperHawks(Hawks):
+    """Algorithm 2 as printed, in the coordinates of Algorithm 1."""
+
+    default_n_hawks = 30
+    default_patience = 5
+
+    def __init__(self, space: Space, **settings: int) -> None:
+        super().__init__(space, **settings)
+        self._LB, self._UB = np.array([axis.paper_bounds for axis in space.dimensions], float).T
+        self._steps = self._hunt()
+        self._asked = self._unasked = next(self._steps)
+        self._told: list[float] = []
+
+    def ask(self) -> list[Floats]:
+        positions, self._unasked = self._unasked, self._unasked[:0]
+        widths = np.where(self._UB > self._LB, self._UB - self._LB, 1)
+        return list(self.space.snap((positions - self._LB) / widths))
+
+    def tell(self, fitness: float) -> None:
+        self._told.append(fitness)
+        if len(self._told) == len(self._asked):
+            self._asked = self._unasked = self._steps.send(np.array(self._told))
+            self._told = []
+
+    def _hunt(self) -> Generator[Floats, Floats, None]:
+        """Yield positions, and receive their fitness."""
+        X = self.rng.uniform(self._LB, self._UB, (self.n_hawks, len(self._LB)))
+        fitness = yield X
+        X_rabbit, best = X[0], -np.inf
+        while True:
+            gained = fitness.max() > best
+            if gained:
+                X_rabbit, best = X[fitness.argmax()], fitness.max()
+            self._end_iteration(gained=gained)
+            if self.stop_reason:
+                yield X[:0]
+            X, fitness = yield from self._fly(X, fitness, X_rabbit)
+
+    def _fly(
+        self, X: Floats, fitness: Floats, X_rabbit: Floats
+    ) -> Generator[Floats, Floats, tuple[Floats, Floats]]:
+        """Move every hawk once. One whose two dives both fail stays where it was."""
+        bounds = self._LB, self._UB
+        E0 = self.rng.uniform(-1, 1, (len(X), 1))
+        E = equations.escaping_energy(E0, self.iteration - 1, self.max_iter)
+        Y, dives = equations.move(X, X, X_rabbit, E, bounds, self.rng)
+        S, mu, theta = 1 - self.rng.random((3, *X.shape))
+        Z = np.clip(equations.rapid_dive(Y, S, equations.levy_flight(mu, theta)), *bounds)
+
+        moved = np.clip(Y, *bounds)
+        new_fitness = yield moved
+        missed = dives & ~equations.dive_succeeds(new_fitness, fitness)
+        if missed.any():
+            moved[missed] = Z[missed]
+            new_fitness[missed] = yield Z[missed]
+        stays = dives & ~equations.dive_succeeds(new_fitness, fitness)
+        return np.where(stays[:, None], X, moved), np.where(stays, fitness, new_fitness)

@@ -1,0 +1,332 @@
+"""HHOSearchCV."""
+
+import math
+import numbers
+import os
+import time
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import clone, is_classifier
+from sklearn.model_selection import check_cv
+from sklearn.utils import Tags, check_random_state, get_tags, indexable
+
+from skshill._sklearn import (
+    BaseSearchCV,
+    Interval,
+    StrOptions,
+    check_method_params,
+    fit_context,
+    named_scorers,
+    warn_or_raise_about_fit_failures,
+)
+from skshill.model_selection._checks import check_data, check_folds, check_names
+from skshill.model_selection._estimators import build, typed
+from skshill.model_selection._hawks import Hawks, PaperHawks
+from skshill.model_selection._journal import Journal, Result
+from skshill.model_selection._progress import progress_bar
+from skshill.model_selection._space import Space
+from skshill.model_selection._trials import FoldFitter, Trials
+from skshill.model_selection._workers import start_workers
+
+_STRATEGIES: dict[str, type[Hawks]] = {"guided": PaperHawks, "paper": PaperHawks}
+_CHECK_SCORING = "Check that the scoring suits the labels in each validation fold."
+_COUNT = Interval(numbers.Integral, 1, None, closed="left")
+
+
+class HHOSearchCV(BaseSearchCV):
+    """Search an estimator's parameters by Harris Hawks optimization, with cross-validation.
+
+    It is used like ``GridSearchCV``. The folds are drawn once, and no candidate is fitted twice.
+
+    Parameters
+    ----------
+    estimator : estimator
+    param_space : dict or list of dicts
+        Maps each parameter name to a list of choices (ordered if all are numbers), a ``range``,
+        an `Integer`, a `Real` or a frozen SciPy distribution. A list of dicts is their union.
+    scoring : str, callable, list, tuple or dict, default=None
+        As in ``GridSearchCV``. Of several metrics, the search maximises the one that ``refit``
+        names, or else the first.
+    cv : int, splitter or iterable of (train, test), default=None
+        By default 5 folds, stratified for a classifier.
+    refit : bool, str or callable, default=True
+    n_jobs : int, default=None
+        Parallel fits, through joblib. It never changes which candidates are tried.
+    verbose : int, default=0
+        1 shows a progress bar; 2 and above also print each fit.
+    error_score : "raise" or float, default=np.nan
+        The score of a fit that fails.
+    return_train_score : bool, default=False
+    strategy : {"guided", "paper"}, default="guided"
+        "guided" screens many hawk moves with a model of the score, and fits the most promising.
+        "paper" is Algorithm 2 of the HHO paper as printed.
+    n_hawks : int or "auto", default="auto"
+        The candidates in an iteration, and so the most that can be fitted at the same time.
+        "auto" is 4 for "guided" and 30 for "paper".
+    max_iter : int, default=500
+    n_iter_no_change : int, "auto" or None, default="auto"
+        Stop after this many iterations without a better score; None never does. "auto" is 12
+        for "guided" and 5 for "paper".
+    max_candidates : int, default=None
+        Stop after this many distinct candidates.
+    timeout : float, default=None
+        Start no candidate after this many seconds. Those under way, and the refit, still finish.
+    journal : path, default=None
+        A file that records each finished fit, from which the same call resumes.
+    random_state : int, RandomState or None, default=None
+        Seeds the hawks. The estimator and the splitter have seeds of their own.
+
+    Attributes
+    ----------
+    cv_results_ : dict of arrays of shape (n_candidates,)
+        As in ``GridSearchCV``, in the order in which the candidates were proposed.
+    best_estimator_, best_score_, best_params_, best_index_ : as in ``GridSearchCV``
+    scorer_, n_splits_, refit_time_, multimetric_ : as in ``GridSearchCV``
+    classes_, n_features_in_, feature_names_in_ : those of ``best_estimator_``
+    history_ : list of dicts, one per iteration
+        ``iteration`` (from 1), the ``scores`` of its moves, and the ``best_score`` and
+        ``n_candidates`` so far.
+    n_iter_ : int
+    stop_reason_ : str
+        "n_iter_no_change", "max_iter", "max_candidates", "timeout", "exhausted" (every candidate
+        was tried) or "interrupted" (by Ctrl-C, which leaves the results so far and no refit).
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from sklearn.svm import SVC
+    >>> from skshill.model_selection import Real
+    >>> space = {"C": Real(0.01, 100, log=True), "kernel": ["linear", "rbf"]}
+    >>> search = HHOSearchCV(SVC(), space, max_candidates=20, random_state=0)
+    >>> search = search.fit(*load_iris(return_X_y=True))
+    >>> print(search.best_score_ > 0.97, search.stop_reason_)
+    True max_candidates
+    """
+
+    _parameter_constraints: dict[str, Any] = {
+        **{k: v for k, v in BaseSearchCV._parameter_constraints.items() if k != "pre_dispatch"},
+        "param_space": [dict, list, tuple],
+        "n_jobs": [_COUNT, Interval(numbers.Integral, None, 0, closed="neither"), None],
+        "strategy": [StrOptions(set(_STRATEGIES))],
+        "n_hawks": [_COUNT, StrOptions({"auto"})],
+        "max_iter": [_COUNT],
+        "n_iter_no_change": [_COUNT, StrOptions({"auto"}), None],
+        "max_candidates": [_COUNT, None],
+        "timeout": [Interval(numbers.Real, 0, None, closed="neither"), None],
+        "journal": [str, os.PathLike, None],
+        "random_state": ["random_state"],
+    }
+
+    def __init__(
+        self,
+        estimator: Any,
+        param_space: Any,
+        *,
+        scoring: Any = None,
+        cv: Any = None,
+        refit: Any = True,
+        n_jobs: int | None = None,
+        verbose: int = 0,
+        error_score: float | str = np.nan,
+        return_train_score: bool = False,
+        strategy: str = "guided",
+        n_hawks: int | str = "auto",
+        max_iter: int = 500,
+        n_iter_no_change: int | str | None = "auto",
+        max_candidates: int | None = None,
+        timeout: float | None = None,
+        journal: str | os.PathLike[str] | None = None,
+        random_state: Any = None,
+    ) -> None:
+        self.estimator = estimator
+        self.param_space = param_space
+        self.scoring = scoring
+        self.cv = cv
+        self.refit = refit
+        self.n_jobs = n_jobs
+        self.verbose = verbose
+        self.error_score = error_score
+        self.return_train_score = return_train_score
+        self.strategy = strategy
+        self.n_hawks = n_hawks
+        self.max_iter = max_iter
+        self.n_iter_no_change = n_iter_no_change
+        self.max_candidates = max_candidates
+        self.timeout = timeout
+        self.journal = journal
+        self.random_state = random_state
+
+    @fit_context(prefer_skip_nested_validation=False)
+    def fit(self, X: Any, y: Any = None, **params: Any) -> Self:
+        """Run the search, then fit the best candidate on all of the data.
+
+        Parameters
+        ----------
+        X : anything that the estimator takes, of shape (n_samples, n_features)
+        y : array-like of shape (n_samples,) or (n_samples, n_outputs), default=None
+        **params : dict
+            For the estimator, the scorer and (``groups``) the splitter, as in ``GridSearchCV``.
+        """
+        # BaseSearchCV.fit draws new folds for each batch, and raises when one batch fails.
+        for name in [name for name in vars(self) if name.endswith("_") and name[0] != "_"]:
+            delattr(self, name)
+        space = Space(self.param_space)
+        check_names(self.estimator, space)
+        scorers, _ = self._get_scorers()
+        X, y = indexable(X, y)
+        routed = self._get_routed_params_for_fit(check_method_params(X, params=params))
+        journal = self._start_journal(X, y, params, routed.splitter.split, space, scorers)
+        options = {
+            "scorer": scorers,
+            "fit_params": routed.estimator.fit,
+            "score_params": routed.scorer.score,
+            "return_train_score": self.return_train_score,
+            "error_score": self.error_score,
+            "verbose": self.verbose,
+        }
+        task = self._init_callback_context(max_subtasks=0)
+        task.call_on_fit_task_begin(estimator=self, X=X, y=y)
+
+        self.scorer_ = named_scorers(scorers)
+        self.n_splits_ = len(journal.folds)
+        fitter = FoldFitter(clone(self.estimator), X, y, journal.folds, options)
+        self._search(space, fitter, journal)
+        if self.refit:
+            self._refit(X, y, routed.estimator.fit)
+        task.call_on_fit_task_end(estimator=self, X=X, y=y)
+        return self
+
+    def _start_journal(
+        self, X: Any, y: Any, params: Any, split_params: Any, space: Space, scorers: Any
+    ) -> Journal:
+        """Check the data, then draw the seed and the folds, or read them from an earlier run."""
+        classifier = is_classifier(typed(self.estimator))
+        scorer = self._steering(named_scorers(scorers))
+        check_data(self.estimator, X, y, scorer, classifier=classifier)
+        cv = check_cv(self.cv, y, classifier=classifier)
+        folds = list(cv.split(X, y, **split_params))
+        check_folds(self.estimator, y, scorer, folds)
+
+        journal = Journal(int(check_random_state(self.random_state).randint(2**31 - 1)), folds)
+        if self.journal is not None:
+            subject = {
+                "data": (X, y, params),
+                "estimator": clone(self.estimator),
+                "space": space,
+                # An unseeded splitter never gives the same folds again, so the journal's stand.
+                "folds": cv if _is_unseeded(cv) else folds,
+                "scoring": (self.scoring, self.error_score, self.return_train_score),
+                "random_state": self.random_state,
+            }
+            journal.open(self.journal, subject)
+        return journal
+
+    def _search(self, space: Space, fitter: FoldFitter, journal: Journal) -> None:
+        strategy = _STRATEGIES[self.strategy]
+        hawks = strategy(
+            space,
+            n_hawks=_unless_auto(self.n_hawks, strategy.default_n_hawks),
+            max_iter=self.max_iter,
+            patience=_unless_auto(self.n_iter_no_change, strategy.default_patience),
+            seed=journal.seed,
+        )
+        with (
+            start_workers(fitter, self.n_jobs) as workers,
+            progress_bar(self.max_candidates, show=self.verbose > 0) as report,
+        ):
+            trials = Trials(hawks, workers, journal, self._fitness)
+            try:
+                trials.run(self.max_candidates or math.inf, self.timeout or math.inf, report)
+            except KeyboardInterrupt:
+                if any(math.isfinite(self._fitness(fits)) for _, fits in trials.complete()):
+                    self._store_results(trials)
+                raise
+        self._store_results(trials)
+
+    def _steering(self, by_metric: Any) -> Any:
+        """Of several metrics' scorers or scores, pick the one that the search maximises."""
+        if not isinstance(by_metric, dict):
+            return by_metric
+        self._check_refit_for_multimetric(by_metric)
+        return by_metric[self.refit if isinstance(self.refit, str) else next(iter(by_metric))]
+
+    def _fitness(self, fits: list[Result]) -> float:
+        """Return a candidate's mean score, or NaN if it has no valid one."""
+        scores = [self._steering(fit["test_scores"]) for fit in fits]
+        if all(fit["fit_error"] for fit in fits) or not np.isfinite(scores).all():
+            return math.nan
+        return float(np.mean(scores))
+
+    def _store_results(self, trials: Trials) -> None:
+        candidates, fits_by_candidate = zip(*trials.complete(), strict=True)
+        fits = [fit for fits in fits_by_candidate for fit in fits]
+        fitness = np.array([self._fitness(fits) for fits in fits_by_candidate])
+        errors = [fit["fit_error"] for fit in fits if fit["fit_error"]]
+        if np.isnan(fitness).all() and len(errors) < len(fits):
+            raise ValueError(
+                f"None of the {len(candidates)} candidates has a valid score on every fold, so "
+                "there is no best one. "
+                + (f"The first fit to fail:\n{errors[0]}" if errors else _CHECK_SCORING)
+            )
+        warn_or_raise_about_fit_failures(fits, self.error_score)
+        self.multimetric_ = _give_every_fit_every_metric(fits)
+        self.cv_results_ = self._format_results(list(candidates), self.n_splits_, fits)
+        self.history_ = trials.history
+        self.n_iter_ = len(trials.history)
+        self.stop_reason_ = trials.stop_reason
+
+        if callable(self.refit):
+            self.best_index_ = self._select_best_index(self.refit, None, self.cv_results_)
+        elif self.refit or not self.multimetric_:
+            self.best_index_ = np.nanargmax(fitness)
+            self.best_score_ = fitness[self.best_index_]
+        else:
+            return
+        self.best_params_ = candidates[self.best_index_]
+
+    def _refit(self, X: Any, y: Any, fit_params: dict[str, Any]) -> None:
+        """Algorithm 3."""
+        best = build(self.estimator, self.best_params_)
+        start = time.perf_counter()
+        best.fit(*((X,) if y is None else (X, y)), **fit_params)
+        self.refit_time_ = time.perf_counter() - start
+        self.best_estimator_ = best
+        if hasattr(best, "feature_names_in_"):
+            self.feature_names_in_ = best.feature_names_in_
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "best_estimator_" if self.refit else "cv_results_")
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        inner = get_tags(typed(self.estimator))
+        tags.estimator_type = inner.estimator_type
+        tags.classifier_tags, tags.regressor_tags = inner.classifier_tags, inner.regressor_tags
+        tags.input_tags.allow_nan = inner.input_tags.allow_nan
+        tags.target_tags.multi_output = inner.target_tags.multi_output
+        tags.array_api_support = False
+        return tags
+
+
+def _unless_auto(setting: Any, default: int) -> Any:
+    return default if setting == "auto" else setting
+
+
+def _is_unseeded(cv: Any) -> bool:
+    return getattr(cv, "shuffle", True) and not isinstance(
+        getattr(cv, "random_state", 0), numbers.Integral
+    )
+
+
+def _give_every_fit_every_metric(fits: list[Result]) -> bool:
+    """Return whether there are several metrics, and if so spread each lone error score over them.
+
+    The metrics of a callable scorer are known only once a fit succeeds.
+    """
+    names = next((fit["test_scores"] for fit in fits if isinstance(fit["test_scores"], dict)), {})
+    for fit in fits:
+        for key in fit.keys() & {"test_scores", "train_scores"}:
+            if names and not isinstance(fit[key], dict):
+                fit[key] = dict.fromkeys(names, fit[key])
+    return bool(names)
