@@ -1,0 +1,106 @@
+"""Random draws that generated users and fake users share."""
+
+from typing import Any
+
+import numpy as np
+from numba import njit
+from numpy.typing import NDArray
+from scipy import sparse
+from sklearn.utils import check_random_state
+
+# Generated data peaks at some 60 bytes a rating.
+MOST_RATINGS = 200_000_000
+# How much less likely an item is to be drawn while it is closed to a row.
+_CLOSED = 1e-9
+
+
+def make_generator(random_state: Any, *salt: int) -> np.random.Generator:
+    """Return a Generator for scikit-learn's ``random_state``; each salt has its own stream."""
+    return np.random.default_rng([check_random_state(random_state).randint(2**31 - 1), *salt])
+
+
+def starts_of(counts: NDArray[Any]) -> NDArray[np.int64]:
+    """Return the CSR row pointers for rows of these lengths."""
+    return np.concatenate([[0], np.cumsum(counts, dtype=np.int64)])
+
+
+def draw_distinct(
+    counts: NDArray[Any],
+    weights: NDArray[Any],
+    rng: np.random.Generator,
+    *,
+    taken: sparse.csr_array | None = None,
+    opening: tuple[NDArray[Any], NDArray[Any]] | None = None,
+) -> NDArray[np.int32]:
+    """Draw items without replacement for each row, and return them row after row.
+
+    Parameters
+    ----------
+    counts : ndarray of shape (n_rows,)
+    weights : ndarray of shape (n_items,)
+        Positive, and proportional to the chance of being drawn next.
+    rng : Generator
+    taken : CSR of shape (n_rows, n_items), default=None
+        The stored items are never drawn for their row.
+    opening : (ndarray of shape (n_items,), ndarray of shape (n_rows,)), default=None
+        When each item opens, and when each row draws. Items that are still closed come last.
+    """
+    n_rows, n_items = len(counts), len(weights)
+    taken = sparse.csr_array((n_rows, n_items)) if taken is None else taken
+    opens, now = opening or (np.zeros(n_items), np.zeros(n_rows))
+    cumulative = np.cumsum(weights / weights.sum())
+    cumulative[-1] = 1
+    # Fixed types, so that the loop is compiled once.
+    return _draw_distinct(
+        starts_of(counts),
+        weights.astype(np.float64),
+        cumulative,
+        np.searchsorted(cumulative, np.arange(n_items) / n_items),
+        taken.indptr.astype(np.int64),
+        taken.indices.astype(np.int32),
+        opens.astype(np.float64),
+        now.astype(np.float64),
+        rng,
+    )
+
+
+@njit(cache=True)
+def _draw_distinct(
+    starts: NDArray[np.int64],
+    weights: NDArray[np.float64],
+    cumulative: NDArray[np.float64],
+    shortcuts: NDArray[np.intp],
+    taken_starts: NDArray[np.int64],
+    taken: NDArray[np.int32],
+    opens: NDArray[np.float64],
+    now: NDArray[np.float64],
+    rng: np.random.Generator,
+) -> NDArray[np.int32]:
+    n_items = len(weights)
+    drawn = np.empty(starts[-1], np.int32)
+    last_row = np.full(n_items, -1)
+    waits = np.empty(n_items)
+    for row in range(len(starts) - 1):
+        for stored in range(taken_starts[row], taken_starts[row + 1]):
+            last_row[taken[stored]] = row
+        place, end = starts[row], starts[row + 1]
+        for _ in range(n_items):
+            if place == end:
+                break
+            chance = rng.random()
+            item = shortcuts[int(chance * n_items)]
+            while cumulative[item] < chance:
+                item += 1
+            if last_row[item] != row and opens[item] <= now[row]:
+                last_row[item] = row
+                drawn[place] = item
+                place += 1
+        if place < end:
+            # Too many draws hit used items. A race among the others gives the same distribution.
+            for item in range(n_items):
+                rate = weights[item] * (1.0 if opens[item] <= now[row] else _CLOSED)
+                waits[item] = np.inf if last_row[item] == row else -np.log1p(-rng.random()) / rate
+            order = np.argsort(waits)
+            for rank in range(end - place):
+                drawn[place + rank] = order[rank]
+    return drawn

@@ -1,0 +1,88 @@
+"""Where a data set's files come from: a local folder, or a download that is cached."""
+
+import os
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from io import BytesIO
+from pathlib import Path
+
+import pooch
+
+PathLike = str | os.PathLike[str]
+SOURCE_CONSTRAINTS = {"data_home": [str, os.PathLike, None], "source": [str, os.PathLike, None]}
+
+
+def is_url(source: PathLike) -> bool:
+    return str(source).lower().startswith(("http://", "https://"))
+
+
+def cache_folder(data_home: PathLike | None, name: str) -> Path:
+    return Path(data_home or pooch.os_cache("skshill"), name).expanduser()
+
+
+def find_local(source: PathLike, names: list[str]) -> Path:
+    """Return the first of ``names`` that the folder ``source`` holds."""
+    folder = Path(source).expanduser()
+    for name in names:
+        if (folder / name).is_file():
+            return folder / name
+    fault = f"holds none of {names}" if folder.is_dir() else "is not a folder"
+    raise FileNotFoundError(
+        f"source={str(source)!r} {fault}. Pass the folder that holds {names[0]}, the URL of a "
+        "mirror, or None to download."
+    )
+
+
+def verify(path: Path, checksum: str) -> Path:
+    """Return ``path`` if it has the ``checksum``, which is written as "algorithm:digits"."""
+    algorithm, expected = checksum.split(":")
+    if pooch.file_hash(str(path), algorithm) != expected:
+        raise OSError(
+            f"{path} fails its checksum ({checksum}): it is damaged or another version. "
+            "Copy it again, or pass source=None to download it."
+        )
+    return path
+
+
+def download(base_url: PathLike, name: str, checksum: str | None, folder: Path) -> Path:
+    """Return a checked copy of a file in ``folder``, which is downloaded only if there is none.
+
+    A file with no fixed ``checksum`` is checked against the MD5 that is published beside it. That
+    is cached too, so the copy works offline.
+    """
+    url = f"{str(base_url).rstrip('/')}/{name}"
+    with _explain_failure(url):
+        if checksum is not None:
+            return Path(pooch.retrieve(url, checksum, name, folder))
+        sidecar = folder / f"{name}.md5"
+        is_cached = sidecar.is_file() and (folder / name).is_file()
+        digits = sidecar.read_text() if is_cached else _published_md5(url)
+        path = Path(pooch.retrieve(url, f"md5:{digits}", name, folder))
+        if not is_cached:
+            sidecar.write_text(digits)
+        return path
+
+
+def _published_md5(url: str) -> str:
+    reply = BytesIO()
+    pooch.HTTPDownloader()(f"{url}.md5", reply, None)
+    # BSD's md5 puts the digits after the file's name, and GNU's before it.
+    found = re.search(rb"\b[0-9a-f]{32}\b", reply.getvalue().lower())
+    if found is None:
+        raise ValueError(f"{url}.md5 holds no MD5.")
+    return found.group().decode()
+
+
+@contextmanager
+def _explain_failure(url: str) -> Iterator[None]:
+    way_out = "Get the data another way and pass its folder, or a mirror's URL, as source=."
+    try:
+        yield
+    except OSError as error:
+        raise OSError(
+            f"Could not download {url} into the cache. Is this machine offline? {way_out} "
+            f"The cause: {error}"
+        ) from error
+    except ValueError as error:
+        raise OSError(f"{url} fails its checksum. {way_out} The cause: {error}") from error
