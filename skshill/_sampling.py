@@ -56,12 +56,38 @@ def draw_distinct(
         weights.astype(np.float64),
         cumulative,
         np.searchsorted(cumulative, np.arange(n_items) / n_items),
-        taken.indptr.astype(np.int64),
-        taken.indices.astype(np.int32),
+        *_structure(taken),
         opens.astype(np.float64),
         now.astype(np.float64),
         rng,
     )
+
+
+def draw_from_rows(
+    matrix: sparse.csr_array,
+    rows: NDArray[Any],
+    counts: NDArray[Any],
+    rng: np.random.Generator,
+    *,
+    taken: sparse.csr_array | None = None,
+) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
+    """Draw up to ``counts`` stored values from each of ``rows``, but none in a ``taken`` column.
+
+    Return their places in ``matrix.data``, row after row, and how many each row supplied.
+    """
+    taken = sparse.csr_array((len(rows), matrix.shape[1])) if taken is None else taken
+    return _draw_from_rows(
+        *_structure(matrix),
+        rows.astype(np.int64),
+        counts.astype(np.int64),
+        *_structure(taken),
+        matrix.shape[1],
+        rng,
+    )
+
+
+def _structure(matrix: sparse.csr_array) -> tuple[NDArray[np.int64], NDArray[np.int32]]:
+    return matrix.indptr.astype(np.int64), matrix.indices.astype(np.int32)
 
 
 @njit(cache=True)
@@ -104,3 +130,34 @@ def _draw_distinct(
             for rank in range(end - place):
                 drawn[place + rank] = order[rank]
     return drawn
+
+
+@njit(cache=True)
+def _draw_from_rows(
+    starts: NDArray[np.int64],
+    columns: NDArray[np.int32],
+    rows: NDArray[np.int64],
+    counts: NDArray[np.int64],
+    taken_starts: NDArray[np.int64],
+    taken: NDArray[np.int32],
+    n_columns: int,
+    rng: np.random.Generator,
+) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
+    drawn, supplied = np.empty(counts.sum(), np.int64), np.zeros_like(counts)
+    # Shuffled in place a step at a time, so a short draw from a long row is cheap.
+    deck = np.arange(len(columns))
+    taken_by = np.full(n_columns, -1)
+    n_drawn = 0
+    for draw, row in enumerate(rows):
+        for stored in range(taken_starts[draw], taken_starts[draw + 1]):
+            taken_by[taken[stored]] = draw
+        for top in range(starts[row], starts[row + 1]):
+            if supplied[draw] == counts[draw]:
+                break
+            other = top + int(rng.random() * (starts[row + 1] - top))
+            deck[top], deck[other] = deck[other], deck[top]
+            if taken_by[columns[deck[top]]] != draw:
+                drawn[n_drawn] = deck[top]
+                n_drawn += 1
+                supplied[draw] += 1
+    return drawn[:n_drawn], supplied

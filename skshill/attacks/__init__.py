@@ -1,0 +1,30 @@
+"""Attack models, which plant fake users to train and to test detectors."""
+
+from skshill.attacks._base import BaseAttack
+from skshill.attacks._copying import CloneAttack, PowerUserAttack
+from skshill.attacks._mixed import MixedAttack
+from skshill.attacks._models import (
+    AverageAttack,
+    AverageOverPopularAttack,
+    BandwagonAttack,
+    LoveHateAttack,
+    PowerItemAttack,
+    RandomAttack,
+    ReverseBandwagonAttack,
+)
+from skshill.attacks._segment import SegmentAttack
+
+__all__ = [
+    "AverageAttack",
+    "AverageOverPopularAttack",
+    "BandwagonAttack",
+    "BaseAttack",
+    "CloneAttack",
+    "LoveHateAttack",
+    "MixedAttack",
+    "PowerItemAttack",
+    "PowerUserAttack",
+    "RandomAttack",
+    "ReverseBandwagonAttack",
+    "SegmentAttack",
+]

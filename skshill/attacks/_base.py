@@ -1,0 +1,305 @@
+"""The template that every attack model fills in."""
+
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
+
+from skshill._sampling import draw_distinct, starts_of
+from skshill._sklearn import Interval, StrOptions
+from skshill.attacks._injector import Fakes, Injector
+from skshill.attacks._site import Site
+from skshill.attacks._targets import draw_targets, find_targets, target_rating
+
+COUNT = Interval(Integral, 1, None, closed="left")
+SHARE = Interval(Real, 0, 1, closed="right")
+_DEFAULT_ATTACK_SIZE = 0.1
+# Items of weight 0 are drawn only when a profile is too long for the others.
+_LAST_RESORT = 1e-15
+
+
+class BaseAttack(Injector):
+    """The parameters and steps that all attack models share.
+
+    A fake profile has three parts. The *targets* get an extreme rating. The *selected* items, in
+    the models that have them, tie the fake to many real users. The *fillers* make it look normal.
+    A new model overrides the private hooks that choose and rate the last two.
+
+    Parameters
+    ----------
+    attack_size : float in (0, 1], default=None
+        The number of fakes as a share of the real users; 0.1 if ``n_fakes`` is None too.
+    n_fakes : int, default=None
+    filler_size : float in [0, 1], default=None
+        The number of fillers as a share of the items. If ``n_fillers`` is None too, each fake is
+        as long as a random real profile, and a short one drops selected items to fit.
+    n_fillers : int, default=None
+    intent : {"push", "nuke"}, default="push"
+        Whether the targets get the highest rating or the lowest.
+    targets : item id or list of them, default=None
+        Column numbers, for data without item ids. By default they are drawn from the rated items
+        whose mean is at most the global mean (push) or at least that (nuke).
+    n_targets : int, default=None
+        How many targets are drawn; 1 if ``targets`` is None too.
+    noise : float, default=0
+        The standard deviation of the noise on each filler rating, in deviations of all ratings.
+    user_shift : float, default=0
+        The same for one offset that all fillers of a profile share.
+    target_shift : bool, default=False
+        Whether targets are rated one step short of the extreme (a tenth of a continuous scale).
+    timing : {"burst", "spread"}, default="burst"
+        Whether a campaign falls in one window, or is spread over time as real users are.
+    burst_size : float in (0, 1], default=0.01
+        The window's length, as a share of the period that the data covers.
+    pos_label : label, default=None
+        The label that `inject` gives to fakes. It is needed unless labels are 0/1 or boolean.
+    random_state : int, RandomState or None, default=None
+
+    Attributes
+    ----------
+    targets_ : ndarray
+        The ids of the items that the fakes hit.
+    selected_ : ndarray
+        The ids of the selected items.
+    n_fakes_ : int
+    n_features_in_, item_ids_, scale_
+        Of the data last seen.
+
+    Examples
+    --------
+    >>> class MiddlingAttack(BaseAttack):
+    ...     def _rate_fillers(self, site, items, rng):
+    ...         return np.full(len(items), site.mean)
+    >>> X, y = MiddlingAttack(n_fakes=1, n_fillers=2, targets=0).inject([[1, 2, 3], [3, 4, 5]])
+    >>> X.matrix.toarray()[y == 1]
+    array([[5., 3., 3.]])
+    """
+
+    attack_size: float | None = None
+    n_fakes: int | None = None
+    filler_size: float | None = None
+    n_fillers: int | None = None
+    intent: str = "push"
+    targets: Any = None
+    n_targets: int | None = None
+    noise: float = 0.0
+    user_shift: float = 0.0
+    target_shift: bool = False
+    timing: str = "burst"
+    burst_size: float = 0.01
+    pos_label: Any = None
+    random_state: Any = None
+
+    _parameter_constraints = {
+        "attack_size": [SHARE, None],
+        "n_fakes": [COUNT, None],
+        "filler_size": [Interval(Real, 0, 1, closed="both"), None],
+        "n_fillers": [Interval(Integral, 0, None, closed="left"), None],
+        "intent": [StrOptions({"push", "nuke"})],
+        "targets": "no_validation",
+        "n_targets": [COUNT, None],
+        "noise": [Interval(Real, 0, None, closed="left")],
+        "user_shift": [Interval(Real, 0, None, closed="left")],
+        "target_shift": ["boolean"],
+        "timing": [StrOptions({"burst", "spread"})],
+        "burst_size": [SHARE],
+        "pos_label": "no_validation",
+        "random_state": ["random_state"],
+    }
+
+    # The hooks. As they stand, they make the random attack.
+
+    def _rank_selected(
+        self, site: Site, targets: NDArray[Any], count: int, rng: np.random.Generator
+    ) -> NDArray[Any]:
+        """Return ``count`` items, best first: one row in all, or one per row of ``targets``.
+
+        It is called for models with an ``n_selected`` parameter.
+        """
+        raise NotImplementedError
+
+    def _rate_selected(self, site: Site, items: NDArray[Any], rng: np.random.Generator) -> Any:
+        return np.full(len(items), site.scale.highest)
+
+    def _filler_weights(self, site: Site) -> NDArray[Any]:
+        """Return how likely each item is to be drawn as a filler."""
+        return site.counts > 0
+
+    def _rate_fillers(self, site: Site, items: NDArray[Any], rng: np.random.Generator) -> Any:
+        """Return a value for each of ``items``. The template puts it on the data's scale."""
+        return site.like_anyone(len(items), rng)
+
+    def _donor_pool(self, site: Site, length: int | None) -> NDArray[np.intp]:
+        """Return the real users whose times fakes borrow, and whose lengths if none is set."""
+        return site.raters if length is None else site.as_long_as(length)
+
+    def _copy_fillers(
+        self,
+        site: Site,
+        donors: NDArray[Any],
+        counts: NDArray[Any],
+        taken: sparse.csr_array,
+        rng: np.random.Generator,
+    ) -> sparse.csr_array:
+        """Return up to ``counts`` fillers that each fake takes from its donor."""
+        return sparse.csr_array(taken.shape)
+
+    # The template.
+
+    def _expected_ratings(self, site: Site) -> int:
+        n_fakes, n_targets, _, length = self._sizes(site)
+        if length is None:
+            typical = np.maximum(site.lengths[self._donor_pool(site, None)], n_targets).mean()
+            return round(n_fakes * typical)
+        return n_fakes * length
+
+    def _forge(
+        self, site: Site, as_campaign: bool, free: NDArray[np.bool_], rng: np.random.Generator
+    ) -> Fakes:
+        n_fakes, n_targets, n_selected, length = self._sizes(site)
+        # Targets and selected items have one row in all, or one for each fake.
+        if self.targets is None:
+            n_rows = 1 if as_campaign else n_fakes
+            targets = draw_targets(site, self.intent, free, (n_rows, n_targets), rng)
+        else:
+            targets = find_targets(site.X, self.targets)[np.newaxis]
+        selected = self._select(site, targets, n_selected, rng)
+
+        donors = rng.choice(self._donor_pool(site, length), n_fakes)
+        lengths = np.maximum(site.lengths[donors], n_targets)
+        if length is not None:
+            lengths = np.full(n_fakes, length)
+        on_targets = _leading(targets, np.full(n_fakes, n_targets), site.n_items)
+        on_targets.data[:] = target_rating(site, self.intent, self.target_shift)
+        on_selected = _leading(selected, np.minimum(lengths - n_targets, n_selected), site.n_items)
+        on_selected.data = site.snap(self._rate_selected(site, on_selected.indices, rng))
+        fixed = _merge(on_targets, on_selected)
+
+        times, opening = self._draw_times(
+            site, donors, lengths, np.hstack([targets, selected]), rng
+        )
+        counts = lengths - np.diff(fixed.indptr)
+        fillers = self._draw_fillers(site, donors, counts, fixed, opening, rng)
+        matrix = _merge(fixed, fillers)
+        matrix.sort_indices()
+
+        self.n_fakes_ = n_fakes
+        self.targets_ = site.X.item_ids[np.unique(targets)]
+        self.selected_ = site.X.item_ids[np.unique(on_selected.indices)]
+        return Fakes(matrix, times)
+
+    def _sizes(self, site: Site) -> tuple[int, int, int, int | None]:
+        """Return the numbers of fakes, targets and selected items, and the length if it is set."""
+        for one, other in [
+            ("attack_size", "n_fakes"),
+            ("filler_size", "n_fillers"),
+            ("targets", "n_targets"),
+        ]:
+            if getattr(self, one) is not None and getattr(self, other) is not None:
+                raise ValueError(f"{one} and {other} say the same thing: set one of them to None.")
+        share = self.attack_size or _DEFAULT_ATTACK_SIZE
+        n_fakes = int(self.n_fakes or max(round(share * len(site.X)), 1))
+        n_targets = int(self.n_targets or 1)
+        if self.targets is not None:
+            n_targets = len(find_targets(site.X, self.targets))
+        n_others = max(site.n_items - n_targets, 0)
+        n_selected = int(min(getattr(self, "n_selected", 0), n_others))
+
+        room, n_fillers = n_others - n_selected, self.n_fillers
+        if self.filler_size is not None:
+            n_fillers = min(round(self.filler_size * site.n_items), room)
+        if n_fillers is None:
+            return n_fakes, n_targets, n_selected, None
+        if n_fillers > room:
+            raise ValueError(
+                f"n_fillers={n_fillers:,} is more than the {room:,} items that X has beside the "
+                "targets and the selected ones."
+            )
+        self._check_n_fillers(site, n_fillers)
+        return n_fakes, n_targets, n_selected, n_targets + n_selected + int(n_fillers)
+
+    def _check_n_fillers(self, site: Site, n_fillers: int) -> None:
+        """Refuse a number of fillers that the model cannot supply."""
+
+    def _select(
+        self, site: Site, targets: NDArray[Any], count: int, rng: np.random.Generator
+    ) -> NDArray[Any]:
+        """Return, for each row of ``targets``, the best items that are not among them."""
+        if not count:
+            return targets[:, :0]
+        ranked = self._rank_selected(site, targets, count + targets.shape[1], rng)
+        ranked = np.broadcast_to(ranked, (len(targets), count + targets.shape[1]))
+        row_offsets = site.n_items * np.arange(len(targets))[:, np.newaxis]
+        is_target = np.isin(ranked + row_offsets, targets + row_offsets)
+        return np.take_along_axis(ranked, np.argsort(is_target, kind="stable")[:, :count], axis=1)
+
+    def _draw_times(
+        self,
+        site: Site,
+        donors: NDArray[Any],
+        lengths: NDArray[Any],
+        fixed_items: NDArray[Any],
+        rng: np.random.Generator,
+    ) -> tuple[NDArray[Any] | None, tuple[NDArray[Any], NDArray[Any]] | None]:
+        """Return the times, and when items are released and fakes begin, to choose fillers by."""
+        clock = site.clock
+        if clock is None:
+            return None, None
+        if self.timing == "burst":
+            earliest = clock.debuts[fixed_items].max(axis=1)
+            ticks = clock.burst(donors, lengths, earliest, self.burst_size, rng)
+        else:
+            ticks = clock.spread(donors, lengths, clock.releases[fixed_items].max(axis=1), rng)
+        begins = np.minimum.reduceat(ticks, starts_of(lengths)[:-1])
+        return clock.to_times(ticks), (clock.releases, begins)
+
+    def _draw_fillers(
+        self,
+        site: Site,
+        donors: NDArray[Any],
+        counts: NDArray[Any],
+        fixed: sparse.csr_array,
+        opening: tuple[NDArray[Any], NDArray[Any]] | None,
+        rng: np.random.Generator,
+    ) -> sparse.csr_array:
+        copied = self._copy_fillers(site, donors, counts, fixed, rng)
+        n_drawn = counts - np.diff(copied.indptr)
+        weights = self._filler_weights(site) + _LAST_RESORT * (site.counts + 1e-3)
+        items = draw_distinct(n_drawn, weights, rng, taken=_merge(fixed, copied), opening=opening)
+        drawn = to_rows(self._rate_fillers(site, items, rng), items, n_drawn, site.n_items)
+
+        fillers = _merge(copied, drawn)
+        if self.noise:
+            fillers.data += rng.normal(0, self.noise * site.std, fillers.nnz)
+        if self.user_shift:
+            fillers.data += np.repeat(
+                rng.normal(0, self.user_shift * site.std, len(counts)), counts
+            )
+        fillers.data = site.snap(fillers.data)
+        return fillers
+
+
+def to_rows(
+    values: Any, items: NDArray[Any], counts: NDArray[Any], n_items: int
+) -> sparse.csr_array:
+    """Return CSR from ratings that are listed row after row."""
+    parts = np.asarray(values, np.float64), items.astype(np.int32, copy=False)
+    return sparse.csr_array((*parts, starts_of(counts).astype(np.int32)), (len(counts), n_items))
+
+
+def _leading(items: NDArray[Any], counts: NDArray[Any], n_items: int) -> sparse.csr_array:
+    """Return a row for each of ``counts`` that holds so many of the first ``items``, unrated."""
+    kept = np.arange(items.shape[1]) < counts[:, np.newaxis]
+    return to_rows(
+        np.zeros(counts.sum()), np.broadcast_to(items, kept.shape)[kept], counts, n_items
+    )
+
+
+def _merge(one: sparse.csr_array, other: sparse.csr_array) -> sparse.csr_array:
+    """Join the rows of two matrices with no cell in common. Adding would drop ratings of 0."""
+    if not one.nnz:
+        return other
+    both = sparse.hstack([one, other], format="csr")
+    return sparse.csr_array((both.data, both.indices % one.shape[1], both.indptr), one.shape)

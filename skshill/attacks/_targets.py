@@ -1,0 +1,64 @@
+"""Which items an attack hits, and with what rating."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from skshill._sampling import draw_distinct
+from skshill.attacks._site import Site
+from skshill.profiles import Profiles
+
+
+def find_targets(X: Profiles, targets: Any) -> NDArray[np.intp]:
+    """Return the columns of one item id, or of several."""
+    wanted = list(targets) if pd.api.types.is_list_like(targets) else [targets]
+    if not wanted or len(set(wanted)) < len(wanted):
+        raise ValueError(f"targets must name at least one item, and each once; got {targets!r}.")
+    columns = pd.Index(X.item_ids).get_indexer(wanted)
+    if (columns < 0).any():
+        raise ValueError(
+            f"targets names {wanted[columns.argmin()]!r}, which is not an item of X. Its item ids "
+            f"start with {X.item_ids[:3].tolist()}."
+        )
+    return np.sort(columns)
+
+
+def draw_targets(
+    site: Site,
+    intent: str,
+    free: NDArray[np.bool_],
+    shape: tuple[int, int],
+    rng: np.random.Generator,
+) -> NDArray[np.intp]:
+    """Return rows of distinct targets, from the free items that have room to move."""
+    n_rows, n_targets = shape
+    room = (site.mean - site.item_means) * (1 if intent == "push" else -1)
+    rounding = 1e-9 * (site.std + abs(site.mean))
+    eligible = np.flatnonzero(free & (site.counts > 0) & (room >= -rounding))
+    if len(eligible) < n_targets:
+        side = "most" if intent == "push" else "least"
+        raise ValueError(
+            f"The attack needs {n_targets} targets, but only {len(eligible)} items are eligible: "
+            f"rated, with a mean of at {side} the global mean, and hit by no other campaign. "
+            "Lower n_targets, or name the items with targets=."
+        )
+    drawn = draw_distinct(np.full(n_rows, n_targets), np.ones(len(eligible)), rng)
+    return eligible[drawn].reshape(shape)
+
+
+def target_rating(site: Site, intent: str, shifted: bool) -> float:
+    """Return the extreme of the scale, or the rating next to it."""
+    lowest, highest, _ = site.scale
+    levels = np.linspace(lowest, highest, 11) if site.levels is None else site.levels
+    if len(levels) == 1 and intent == "nuke":
+        raise ValueError(
+            f"Every rating is {lowest:g}, so there is no low one to nuke with. If there could be, "
+            "state the scale: Profiles(..., scale=(lowest, highest, step))."
+        )
+    if len(levels) < 3 and shifted:
+        raise ValueError(
+            f"target_shift needs a rating between the extremes, but X has only {levels.tolist()}."
+        )
+    return levels[-1 - int(shifted)] if intent == "push" else levels[int(shifted)]

@@ -1,0 +1,140 @@
+"""Times for fake ratings, borrowed from real users so that sittings and gaps look right."""
+
+from typing import Any
+
+import numpy as np
+from numba import njit
+from numpy.typing import NDArray
+from scipy import sparse
+
+from skshill._sampling import starts_of
+
+_DAY, _JITTER = 86_400, 900
+_SAMPLE_SIZE = 100_000
+# An item counts as not yet released where its first rating would come so late by this chance.
+_RELEASE_LEVEL = 0.01
+
+
+class Clock:
+    """The real ratings' times, counted from the first in ticks of the data's own resolution.
+
+    Attributes
+    ----------
+    debuts : ndarray of shape (n_items,)
+        The tick of each item's first rating.
+    releases : ndarray of shape (n_items,)
+        The tick before which the item evidently could not be rated. A rarely rated item has a
+        late debut by chance, and that is no evidence.
+    """
+
+    def __init__(self, times: NDArray[Any], matrix: sparse.csr_array, counts: NDArray[Any]) -> None:
+        stride = 1 + len(times) // _SAMPLE_SIZE
+        self._origin, self._starts = times.min(), matrix.indptr.astype(np.int64)
+        self._tick, self._decimals = _resolution(times[::stride], self._origin, np.ptp(times))
+        elapsed = times - self._origin
+        whole = elapsed // self._tick if times.dtype.kind == "i" else np.rint(elapsed / self._tick)
+        self._ticks = whole.astype(np.int64, copy=False)
+        self._last = self._ticks.max()
+        self._day = round(_DAY / self._tick)
+        self._traffic = np.append(np.sort(self._ticks[::stride]), self._last)
+
+        self.debuts = np.where(counts > 0, self._last, 0)
+        np.minimum.at(self.debuts, matrix.indices, self._ticks)
+        traffic_after = 1 - np.searchsorted(self._traffic, self.debuts) / len(self._traffic)
+        before = 1 - traffic_after / _RELEASE_LEVEL ** (1 / np.maximum(counts, 1))
+        places = np.maximum(before * len(self._traffic), 0).astype(np.intp)
+        self.releases = np.where(places > 0, np.minimum(self._traffic[places], self.debuts), 0)
+
+    def to_times(self, ticks: NDArray[np.int64]) -> NDArray[Any]:
+        times = self._origin + ticks * self._tick
+        return times if self._decimals is None else np.round(times, self._decimals)
+
+    def spread(
+        self,
+        donors: NDArray[Any],
+        lengths: NDArray[Any],
+        earliest: NDArray[Any],
+        rng: np.random.Generator,
+    ) -> NDArray[np.int64]:
+        """Return each fake's ticks, in random order: its donor's, moved by a few days.
+
+        ``earliest`` holds one tick for all fakes, or one for each.
+        """
+        ticks = self._borrow(donors, lengths, rng)
+        return _wrap(ticks, lengths, earliest, self._last + 1 - earliest)
+
+    def burst(
+        self,
+        donors: NDArray[Any],
+        lengths: NDArray[Any],
+        earliest: NDArray[Any],
+        size: float,
+        rng: np.random.Generator,
+    ) -> NDArray[np.int64]:
+        """Return ticks as `spread` does, but wrapped into a window for each of ``earliest``."""
+        width = max(int(size * self._last), 1)
+        if 0 < self._day <= width:
+            # Whole days keep the donors' hours of the day.
+            width -= width % self._day
+        # A burst comes when the site has traffic: many sites are nearly idle for years.
+        opens = rng.integers(np.searchsorted(self._traffic, earliest), len(self._traffic))
+        begins = np.minimum(self._traffic[opens], self._last + 1 - width)
+        return _wrap(self._borrow(donors, lengths, rng), lengths, begins, width)
+
+    def _borrow(
+        self, donors: NDArray[Any], lengths: NDArray[Any], rng: np.random.Generator
+    ) -> NDArray[np.int64]:
+        starts = starts_of(lengths)
+        ticks = _copy_sittings(self._ticks, self._starts, donors.astype(np.int64), starts, rng)
+        reach = self._last // 100
+        n_days, jitter = reach // max(self._day, 1), int(min(_JITTER / self._tick, reach))
+        shifts = rng.integers(-n_days, n_days + 1, len(donors)) * min(max(self._day, 1), reach)
+        shifts += rng.integers(-jitter, jitter + 1, len(donors))
+        first, last = (end.reduceat(ticks, starts[:-1]) for end in (np.minimum, np.maximum))
+        # Clipping would pile fakes up on the first and last instant.
+        shifts[(first + shifts < 0) | (last + shifts > self._last)] = 0
+        return ticks + np.repeat(shifts, lengths)
+
+
+def _wrap(
+    ticks: NDArray[np.int64], lengths: NDArray[Any], begins: Any, widths: Any
+) -> NDArray[np.int64]:
+    begins, widths = (
+        np.repeat(values, lengths) if np.size(values) > 1 else values for values in (begins, widths)
+    )
+    return begins + (ticks - begins) % widths
+
+
+def _resolution(sample: NDArray[Any], origin: Any, span: Any) -> tuple[Any, int | None]:
+    """Return the step that the times lie on, and the decimals that they are written with."""
+    if sample.dtype.kind == "i":
+        return np.gcd.reduce(sample - origin) or 1, None
+    for decimals in range(7):
+        if span * 10**decimals < 2**53 and np.array_equal(np.round(sample, decimals), sample):
+            steps = np.rint((sample - origin) * 10**decimals).astype(np.int64)
+            return (np.gcd.reduce(steps) or 1) / 10**decimals, decimals
+    return span / 2**50 or 1.0, None
+
+
+@njit(cache=True)
+def _copy_sittings(
+    ticks: NDArray[np.int64],
+    user_starts: NDArray[np.int64],
+    donors: NDArray[np.int64],
+    starts: NDArray[np.int64],
+    rng: np.random.Generator,
+) -> NDArray[np.int64]:
+    """Give each fake a run of its donor's ticks, shuffled. A short donor's ticks repeat."""
+    copied = np.empty(starts[-1], np.int64)
+    for fake, donor in enumerate(donors):
+        own = ticks[user_starts[donor] : user_starts[donor + 1]]
+        first, length = starts[fake], starts[fake + 1] - starts[fake]
+        offset = 0
+        if len(own) > length:
+            own = own[np.argsort(own)]
+            offset = int(rng.random() * (len(own) - length + 1))
+        for place in range(length):
+            other = first + int(rng.random() * (place + 1))
+            copied[first + place] = copied[other]
+            copied[other] = own[(offset + place) % len(own)]
+    return copied

@@ -1,0 +1,6 @@
+"""Turning profiles into what other estimators take."""
+
+from skshill.preprocessing._images import ImageLayout, encode_ratings
+from skshill.preprocessing._to_matrix import ToMatrix
+
+__all__ = ["ImageLayout", "ToMatrix", "encode_ratings"]
