@@ -1,1 +1,6 @@
 """Estimators that tell attackers from genuine users."""
+
+from skshill.detectors._planted import PlantedAttackClassifier
+from skshill.detectors.neural import CNNSADClassifier, DLDRAClassifier
+
+__all__ = ["CNNSADClassifier", "DLDRAClassifier", "PlantedAttackClassifier"]

@@ -1,0 +1,58 @@
+"""The shape of a network."""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+
+from skshill.preprocessing import ImageLayout
+
+POOL = 2
+
+
+@dataclass(frozen=True)
+class Architecture:
+    """Stages of convolution and 2 by 2 max pooling, then dense layers, then one output."""
+
+    layout: ImageLayout
+    filters: tuple[int, ...]
+    kernel_size: int
+    hidden_units: tuple[int, ...]
+    activation: str
+
+    @property
+    def patch_side(self) -> int:
+        """The side of the square of inputs that one pooled cell sees."""
+        return self.kernel_size + POOL - 1
+
+    @cached_property
+    def grids(self) -> list[tuple[int, int]]:
+        """The shape of the padded image, and then of each stage's output.
+
+        The image gets the least padding with which no stage drops a row or column, so every item
+        counts and every image size is valid. The stages themselves do not pad: that keeps their
+        output uniform wherever the image is blank.
+        """
+        height, width = map(self._sides, self.layout.shape)
+        return list(zip(height, width, strict=True))
+
+    @property
+    def padding(self) -> tuple[tuple[int, int], ...]:
+        """The blank rows below, and columns to the right of, the image, as (before, after)."""
+        return tuple(
+            (0, padded - side)
+            for padded, side in zip(self.grids[0], self.layout.shape, strict=True)
+        )
+
+    @property
+    def n_values(self) -> int:
+        """The number of values in the first stage's convolution of one image."""
+        return math.prod(self.grids[0]) * self.filters[0]
+
+    def _sides(self, side: int) -> list[int]:
+        overlap = self.kernel_size - 1
+        for _ in self.filters:
+            side = max(1, math.ceil((side - overlap) / POOL))
+        sides = [side]
+        for _ in self.filters:
+            sides.insert(0, sides[0] * POOL + overlap)
+        return sides

@@ -1,0 +1,199 @@
+"""The scikit-learn side of every neural detector."""
+
+import os
+from abc import ABCMeta, abstractmethod
+from numbers import Integral, Real
+from types import ModuleType
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from scipy import sparse
+from scipy.special import expit
+from sklearn import get_config
+from sklearn.utils import check_random_state, compute_class_weight
+from sklearn.utils.validation import check_is_fitted
+
+from skshill._sklearn import Interval, StrOptions, check_sample_weight, fit_context
+from skshill.detectors._base import BaseShillingClassifier
+from skshill.detectors.neural._architecture import Architecture
+from skshill.preprocessing import ImageLayout, encode_ratings
+from skshill.profiles import Profiles, ProfilesLike, check_labels, check_profiles
+
+if TYPE_CHECKING:
+    import keras
+
+ACTIVATIONS = ("linear", "sigmoid", "tanh", "elu", "relu", "selu")
+# Guessing has a loss of 0.7. At this one the weights have blown up, even if they are finite.
+_DIVERGED_LOSS = 1000
+
+
+class BaseNeuralClassifier(BaseShillingClassifier, metaclass=ABCMeta):
+    """A convolutional network over each user's ratings, drawn as an image.
+
+    A subclass stores its parameters and gives `_layout`, `_n_stages` and `search_space`.
+    """
+
+    _n_stages: int
+    _parameter_constraints: dict[str, Any] = {
+        "activation": [StrOptions(set(ACTIVATIONS))],
+        "batch_size": [Interval(Integral, 1, None, closed="left")],
+        "epochs": [Interval(Integral, 1, None, closed="left")],
+        "filters": [Interval(Integral, 1, 512, closed="both")],
+        "kernel_size": [Interval(Integral, 1, 15, closed="both")],
+        "hidden_units": [Interval(Integral, 0, 4096, closed="both")],
+        "learning_rate": [Interval(Real, 0, None, closed="neither")],
+        "class_weight": [dict, StrOptions({"balanced"}), None],
+        "pos_label": [Real, str, "boolean", None],
+        "verbose": ["verbose"],
+        "random_state": ["random_state"],
+    }
+
+    activation: str
+    batch_size: int
+    epochs: int
+    filters: int
+    kernel_size: int
+    hidden_units: int
+    learning_rate: float
+    class_weight: dict[Any, float] | str | None
+    verbose: int
+    random_state: int | np.random.RandomState | None
+
+    @abstractmethod
+    def _layout(self, n_items: int) -> ImageLayout:
+        """Return where each item lands in a user's image."""
+
+    @staticmethod
+    def _training_space() -> dict[str, Any]:
+        """Return the three dimensions that the paper's Tables 4 and 5 share."""
+        return {"activation": [*ACTIVATIONS], "batch_size": range(8, 129), "epochs": range(3, 31)}
+
+    @fit_context(prefer_skip_nested_validation=True)
+    def fit(
+        self, X: ProfilesLike, y: ArrayLike | None = None, sample_weight: ArrayLike | None = None
+    ) -> Self:
+        """Train the network.
+
+        Parameters
+        ----------
+        X : Profiles, sparse matrix, array or wide DataFrame of shape (n_users, n_items)
+            Rows that an attack injected are learned as attacks.
+        y : array-like of shape (n_users,), default=None
+            Two classes, for the users who were not injected. If None, they are all genuine.
+        sample_weight : array-like of shape (n_users,), default=None
+            Only their ratios matter. Injected rows get the mean.
+
+        Returns
+        -------
+        self : object
+        """
+        # A refit that fails must not leave the old network beside the new data's items.
+        vars(self).pop("keras_classifier_", None)
+        profiles = check_profiles(self, X, reset=True)
+        labels = check_labels(profiles, y, self.pos_label)
+        self.classes_, targets = np.unique(labels, return_inverse=True)
+        weights = self._weigh(profiles, labels, sample_weight)
+        architecture = self._architecture()
+        classifier = _load_keras().make_classifier(
+            architecture,
+            learning_rate=float(self.learning_rate),
+            batch_size=int(self.batch_size),
+            epochs=int(self.epochs),
+            verbose=min(int(self.verbose), 1),
+            seed=int(check_random_state(self.random_state).randint(2**31)),
+        )
+        classifier.fit(encode_ratings(profiles, self.scale_), targets, sample_weight=weights)
+        self._refuse_divergence(classifier)
+        self.keras_classifier_ = classifier
+        self.history_ = dict(classifier.history_)
+        return self
+
+    def decision_function(self, X: ProfilesLike) -> NDArray[np.float64]:
+        """Return each user's log-odds of ``classes_[1]``, of shape (n_users,)."""
+        ratings = self._encode(X)
+        return self.keras_classifier_.model_.log_odds(ratings)
+
+    def predict_proba(self, X: ProfilesLike) -> NDArray[np.float64]:
+        """Return each user's probability of each of ``classes_``, of shape (n_users, 2)."""
+        log_odds = self.decision_function(X)
+        return expit(np.column_stack([-log_odds, log_odds]))
+
+    def predict(self, X: ProfilesLike) -> NDArray[Any]:
+        """Return each user's more probable label, of shape (n_users,)."""
+        is_second = self.decision_function(X) > 0
+        return self.classes_[is_second.astype(np.intp)]
+
+    def to_keras(self) -> "keras.Sequential":
+        """Return a compiled copy of the fitted network, as stock Keras layers.
+
+        It takes `to_images` and gives the probability of ``classes_[1]``.
+        """
+        check_is_fitted(self)
+        return _load_keras().export(self.keras_classifier_)
+
+    def to_images(self, X: ProfilesLike) -> NDArray[np.float32]:
+        """Return the network's input, of shape (n_users, height, width, 1).
+
+        The result must fit in scikit-learn's ``working_memory``, 1 GiB by default.
+        """
+        ratings = self._encode(X)
+        layout = self.keras_classifier_.model_.architecture.layout
+        mebibytes = ratings.shape[0] * layout.shape[0] * layout.shape[1] * 4 / 2**20
+        if mebibytes > (budget := get_config()["working_memory"]):
+            raise ValueError(
+                f"These images would take {mebibytes:,.0f} MiB, over the budget of {budget:,} MiB. "
+                "Pass fewer users at a time, or raise it with sklearn.set_config(working_memory=)."
+            )
+        return layout.to_dense(layout.draw(ratings))
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "keras_classifier_")
+
+    def _encode(self, X: ProfilesLike) -> sparse.csr_array:
+        return encode_ratings(check_profiles(self, X, reset=False), self.scale_)
+
+    def _architecture(self) -> Architecture:
+        return Architecture(
+            self._layout(self.n_features_in_),
+            filters=tuple(int(self.filters) * 2**stage for stage in range(self._n_stages)),
+            kernel_size=int(self.kernel_size),
+            hidden_units=(int(self.hidden_units),) if self.hidden_units else (),
+            activation=str(self.activation),
+        )
+
+    def _weigh(
+        self, X: Profiles, labels: NDArray[Any], sample_weight: ArrayLike | None
+    ) -> NDArray[np.float32]:
+        """Return each row's sample weight times its class's weight, with a mean of 1."""
+        real = ~X.injected
+        given = check_sample_weight(sample_weight, labels[real], ensure_non_negative=True)
+        weights = np.full(len(X), given.mean())
+        weights[real] = given
+        by_class = compute_class_weight(
+            self.class_weight, classes=self.classes_, y=labels, sample_weight=weights
+        )
+        weights *= by_class[self.classes_.searchsorted(labels)]
+        if not (weights >= 0).all() or len(np.unique(labels[weights > 0])) < 2:
+            raise ValueError(
+                "sample_weight and class_weight must be non-negative, and leave each class with "
+                "some weight above zero."
+            )
+        return (weights / weights[weights > 0].mean()).astype(np.float32)
+
+    def _refuse_divergence(self, classifier: Any) -> None:
+        losses = classifier.history_["loss"]
+        finite = all(np.isfinite(weight).all() for weight in classifier.model_.get_weights())
+        if not (finite and losses[-1] < _DIVERGED_LOSS):
+            raise ValueError(
+                f"Training diverged: the loss was {losses[-1]:.3g} in epoch {len(losses)}. "
+                f"Lower learning_rate, which is {self.learning_rate:g}."
+            )
+
+
+def _load_keras() -> ModuleType:
+    """Import Keras on first use, without TensorFlow's start-up notices."""
+    os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+    from skshill.detectors.neural import _keras
+
+    return _keras
