@@ -1,0 +1,87 @@
+"""Steps 2 to 5 of UD-HMM and WardpHMM: from Viterbi paths to each user's suspicious degree."""
+
+from typing import NamedTuple, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
+from scipy.special import entr
+
+from skshill.detectors.hmm._passes import Floats
+from skshill.profiles import Profiles, Scale
+
+# A continuous scale is read as this many levels, which is what half stars give.
+_MOST_LEVELS = 10
+
+
+class MinMax(NamedTuple):
+    """The paper's normalisation, kept so that later users are measured by the same ends."""
+
+    lowest: float
+    spread: float
+
+    @classmethod
+    def of(cls, values: Floats) -> Self:
+        """Take the ends of ``values``. Where they differ by rounding alone, all maps to 0."""
+        if values.size == 0 or np.isclose(values.min(), values.max(), rtol=1e-9, atol=0):
+            return cls(0.0, np.inf)
+        return cls(values.min(), np.ptp(values))
+
+    def __call__(self, values: Floats) -> Floats:
+        return (values - self.lowest) / self.spread
+
+
+def rating_levels(ratings: Floats, scale: Scale) -> tuple[NDArray[np.int8], int]:
+    """Return the number of each rating's level, from 0 for the lowest, and how many there are."""
+    span = scale.highest - scale.lowest
+    if span == 0:
+        return np.zeros(len(ratings), np.int8), 1
+    n_steps = _MOST_LEVELS - 1
+    if scale.step and span / scale.step < _MOST_LEVELS + 0.5:
+        n_steps = max(round(span / scale.step), 1)
+    return np.rint((ratings - scale.lowest) / span * n_steps).astype(np.int8), n_steps + 1
+
+
+def user_matching_degree(path_log_probabilities: Floats, lengths: NDArray[np.intp]) -> Floats:
+    """Step 2 (UMD): the probability per rating of each user's Viterbi path; 1 with no ratings."""
+    return np.exp(path_log_probabilities / np.maximum(lengths, 1))
+
+
+def item_entropy(X: Profiles) -> Floats:
+    """Step 3 (IE): the entropy in bits of each item's ratings; 0 for an item with none."""
+    levels, n_levels = rating_levels(X.matrix.data, X.scale)
+    cells = X.matrix.indices.astype(np.intp) * n_levels + levels
+    counts = np.bincount(cells, minlength=X.shape[1] * n_levels).reshape(-1, n_levels)
+    shares = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)
+    return entr(shares).sum(axis=1) / np.log(2)
+
+
+def item_suspicious_degree(X: Profiles, entropy: Floats, phi: Floats, intent: str) -> Floats:
+    """Step 4 (ISD): zeta times the mean phi of those who rated an item high, or low for nuke.
+
+    Zeta is the min-max of 1 / entropy. Zero entropy has no reciprocal, and nearly always means one
+    or two ratings, so such an item has zeta 0.
+    """
+    varied = entropy > 0
+    zeta = np.zeros(len(entropy))
+    zeta[varied] = MinMax.of(1 / entropy[varied])(1 / entropy[varied])
+
+    middle = (X.scale.lowest + X.scale.highest) / 2
+    counted = X.matrix.data < middle if intent == "nuke" else X.matrix.data > middle
+    raters = sparse.csr_array((counted, X.matrix.indices, X.matrix.indptr), shape=X.shape)
+    return zeta * (phi @ raters) / np.maximum(raters.sum(axis=0), 1)
+
+
+def suspicious_degree_range(X: Profiles, item_suspicion: Floats) -> Floats:
+    """Step 5 (SDRI): the largest minus the smallest ISD of a user's items; unseen ones have 0."""
+    suspicion = np.append(item_suspicion, 0)[np.minimum(X.matrix.indices, len(item_suspicion))]
+    active = X.lengths > 0
+    starts = X.matrix.indptr[:-1][active]
+    ranges = np.zeros(len(X))
+    ranges[active] = np.maximum.reduceat(suspicion, starts) - np.minimum.reduceat(suspicion, starts)
+    return ranges
+
+
+def user_suspicious_degree(phi: Floats, scaled_range: Floats, matching_weight: float) -> Floats:
+    """Step 5 (USD): the weighted mean of phi and the min-max of SDRI."""
+    return matching_weight * phi + (1 - matching_weight) * scaled_range

@@ -1,0 +1,79 @@
+"""UD-HMM, the method that WardpHMM builds on."""
+
+from typing import Any
+
+from skshill.detectors.hmm._base import BaseHMMDetector, Decoded
+
+
+class UDHMMDetector(BaseHMMDetector):
+    """UD-HMM as published: users are cut in two by suspicious degree, with Ward's method.
+
+    It is a baseline. The cut accuses some users even where there is no attack, so use
+    `WardpHMMDetector` on real data.
+
+    Parameters
+    ----------
+    n_states : int, default=5
+        The number of hidden states, at most 100.
+    matching_weight : float in [0, 1], default=0.7
+        The weight in USD of a poor match with the HMM. The rest goes to the user's items.
+    intent : {"push", "nuke"}, default="push"
+        Whether an item is suspected for its ratings above the middle of the scale, or below.
+    max_iter : int, default=200
+        The most passes of Baum-Welch.
+    tol : float, default=1e-4
+        Training stops when a pass gains less log likelihood per rating than this.
+    random_state : int, RandomState or None, default=0
+        Seeds the HMM's starting point. It is fixed so that two fits accuse the same users.
+
+    Attributes
+    ----------
+    labels_, scores_ : ndarray of shape (n_users,)
+        What `predict` and `decision_function` give for the fitted users.
+    matching_degrees_ : ndarray of shape (n_users,)
+        UMD: the probability per rating of the user's likeliest path through the HMM.
+    item_entropy_, item_suspicion_ : ndarray of shape (n_items,)
+        IE in bits, and ISD from 0 to 1.
+    user_suspicion_ : ndarray of shape (n_users,)
+        USD, from 0 to 1.
+    threshold_ : float
+        The USD midway between the two clusters. A score is USD minus this.
+    ward_ : WardP
+        The clustering of the users who have ratings.
+    hmm_ : hmmlearn.hmm.CategoricalHMM
+        Its symbols are the item columns, plus a last one for any unseen item.
+    n_iter_ : int
+    converged_ : bool
+    n_features_in_, item_ids_, scale_
+        Of the fitted data.
+
+    Examples
+    --------
+    >>> from skshill.attacks import RandomAttack
+    >>> from skshill.datasets import make_ratings
+    >>> attack = RandomAttack(n_fakes=30, filler_size=0.05, random_state=0)
+    >>> X, y = attack.inject(make_ratings(300, 600, random_state=0))
+    >>> suspicion = UDHMMDetector().fit(X).user_suspicion_
+    >>> bool(suspicion[y == 1].mean() > suspicion[y == 0].mean())
+    True
+    """
+
+    def __init__(
+        self,
+        n_states: int = 5,
+        *,
+        matching_weight: float = 0.7,
+        intent: str = "push",
+        max_iter: int = 200,
+        tol: float = 1e-4,
+        random_state: Any = 0,
+    ) -> None:
+        self.n_states = n_states
+        self.matching_weight = matching_weight
+        self.intent = intent
+        self.max_iter = max_iter
+        self.tol = tol
+        self.random_state = random_state
+
+    def _fit_cut(self, users: Decoded) -> None:
+        self._cut_in_two(users, p=2)
