@@ -10,8 +10,10 @@ from scipy import sparse
 from skshill._sampling import draw_distinct, starts_of
 from skshill._sklearn import Interval, StrOptions
 from skshill.attacks._injector import Fakes, Injector
+from skshill.attacks._rows import leading, merge, to_rows
 from skshill.attacks._site import Site
 from skshill.attacks._targets import draw_targets, find_targets, target_rating
+from skshill.attacks._times import Clock
 
 COUNT = Interval(Integral, 1, None, closed="left")
 SHARE = Interval(Real, 0, 1, closed="right")
@@ -149,10 +151,10 @@ class BaseAttack(Injector):
     # The template.
 
     def _expected_ratings(self, site: Site) -> int:
-        n_fakes, n_targets, _, length = self._sizes(site)
+        n_fakes, n_targets, n_selected, length = self._sizes(site)
         if length is None:
-            typical = np.maximum(site.lengths[self._donor_pool(site, None)], n_targets).mean()
-            return round(n_fakes * typical)
+            lengths = site.lengths[self._donor_pool(site, None)]
+            length = int(np.ceil(np.maximum(lengths, n_targets + n_selected).mean()))
         return n_fakes * length
 
     def _forge(
@@ -167,28 +169,31 @@ class BaseAttack(Injector):
             targets = find_targets(site.X, self.targets)[np.newaxis]
         selected = self._select(site, targets, n_selected, rng)
 
-        donors = rng.choice(self._donor_pool(site, length), n_fakes)
+        # Fakes with one donor are twins in length and rhythm, so all donors serve before any twice.
+        donors = np.resize(rng.permutation(self._donor_pool(site, length)), n_fakes)
         lengths = np.maximum(site.lengths[donors], n_targets)
         if length is not None:
             lengths = np.full(n_fakes, length)
-        on_targets = _leading(targets, np.full(n_fakes, n_targets), site.n_items)
+        on_targets = leading(targets, np.full(n_fakes, n_targets), site.n_items)
         on_targets.data[:] = target_rating(site, self.intent, self.target_shift)
-        on_selected = _leading(selected, np.minimum(lengths - n_targets, n_selected), site.n_items)
+        on_selected = leading(selected, np.minimum(lengths - n_targets, n_selected), site.n_items)
         on_selected.data = site.snap(self._rate_selected(site, on_selected.indices, rng))
-        fixed = _merge(on_targets, on_selected)
+        fixed = merge(on_targets, on_selected)
 
-        times, opening = self._draw_times(
-            site, donors, lengths, np.hstack([targets, selected]), rng
-        )
+        clock, opening = site.clock, None
+        if clock is not None:
+            ticks = self._draw_ticks(clock, donors, lengths, np.hstack([targets, selected]), rng)
+            # Nobody can rate an item before it exists.
+            opening = clock.releases, np.minimum.reduceat(ticks, starts_of(lengths)[:-1])
         counts = lengths - np.diff(fixed.indptr)
         fillers = self._draw_fillers(site, donors, counts, fixed, opening, rng)
-        matrix = _merge(fixed, fillers)
+        matrix = merge(fixed, fillers)
         matrix.sort_indices()
 
         self.n_fakes_ = n_fakes
         self.targets_ = site.X.item_ids[np.unique(targets)]
         self.selected_ = site.X.item_ids[np.unique(on_selected.indices)]
-        return Fakes(matrix, times)
+        return Fakes(matrix, None if clock is None else clock.stamp(matrix, ticks))
 
     def _sizes(self, site: Site) -> tuple[int, int, int, int | None]:
         """Return the numbers of fakes, targets and selected items, and the length if it is set."""
@@ -235,25 +240,18 @@ class BaseAttack(Injector):
         is_target = np.isin(ranked + row_offsets, targets + row_offsets)
         return np.take_along_axis(ranked, np.argsort(is_target, kind="stable")[:, :count], axis=1)
 
-    def _draw_times(
+    def _draw_ticks(
         self,
-        site: Site,
+        clock: Clock,
         donors: NDArray[Any],
         lengths: NDArray[Any],
         fixed_items: NDArray[Any],
         rng: np.random.Generator,
-    ) -> tuple[NDArray[Any] | None, tuple[NDArray[Any], NDArray[Any]] | None]:
-        """Return the times, and when items are released and fakes begin, to choose fillers by."""
-        clock = site.clock
-        if clock is None:
-            return None, None
-        if self.timing == "burst":
-            earliest = clock.debuts[fixed_items].max(axis=1)
-            ticks = clock.burst(donors, lengths, earliest, self.burst_size, rng)
-        else:
-            ticks = clock.spread(donors, lengths, clock.releases[fixed_items].max(axis=1), rng)
-        begins = np.minimum.reduceat(ticks, starts_of(lengths)[:-1])
-        return clock.to_times(ticks), (clock.releases, begins)
+    ) -> NDArray[np.int64]:
+        if self.timing == "spread":
+            return clock.spread(donors, lengths, clock.releases[fixed_items].max(axis=1), rng)
+        earliest = clock.debuts[fixed_items].max(axis=1)
+        return clock.burst(donors, lengths, earliest, self.burst_size, rng)
 
     def _draw_fillers(
         self,
@@ -267,10 +265,10 @@ class BaseAttack(Injector):
         copied = self._copy_fillers(site, donors, counts, fixed, rng)
         n_drawn = counts - np.diff(copied.indptr)
         weights = self._filler_weights(site) + _LAST_RESORT * (site.counts + 1e-3)
-        items = draw_distinct(n_drawn, weights, rng, taken=_merge(fixed, copied), opening=opening)
+        items = draw_distinct(n_drawn, weights, rng, taken=merge(fixed, copied), opening=opening)
         drawn = to_rows(self._rate_fillers(site, items, rng), items, n_drawn, site.n_items)
 
-        fillers = _merge(copied, drawn)
+        fillers = merge(copied, drawn)
         if self.noise:
             fillers.data += rng.normal(0, self.noise * site.std, fillers.nnz)
         if self.user_shift:
@@ -279,27 +277,3 @@ class BaseAttack(Injector):
             )
         fillers.data = site.snap(fillers.data)
         return fillers
-
-
-def to_rows(
-    values: Any, items: NDArray[Any], counts: NDArray[Any], n_items: int
-) -> sparse.csr_array:
-    """Return CSR from ratings that are listed row after row."""
-    parts = np.asarray(values, np.float64), items.astype(np.int32, copy=False)
-    return sparse.csr_array((*parts, starts_of(counts).astype(np.int32)), (len(counts), n_items))
-
-
-def _leading(items: NDArray[Any], counts: NDArray[Any], n_items: int) -> sparse.csr_array:
-    """Return a row for each of ``counts`` that holds so many of the first ``items``, unrated."""
-    kept = np.arange(items.shape[1]) < counts[:, np.newaxis]
-    return to_rows(
-        np.zeros(counts.sum()), np.broadcast_to(items, kept.shape)[kept], counts, n_items
-    )
-
-
-def _merge(one: sparse.csr_array, other: sparse.csr_array) -> sparse.csr_array:
-    """Join the rows of two matrices with no cell in common. Adding would drop ratings of 0."""
-    if not one.nnz:
-        return other
-    both = sparse.hstack([one, other], format="csr")
-    return sparse.csr_array((both.data, both.indices % one.shape[1], both.indptr), one.shape)

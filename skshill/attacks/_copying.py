@@ -10,8 +10,9 @@ from scipy import sparse
 
 from skshill._sampling import draw_from_rows
 from skshill._sklearn import Interval
-from skshill.attacks._base import COUNT, to_rows
+from skshill.attacks._base import COUNT
 from skshill.attacks._models import AverageAttack
+from skshill.attacks._rows import to_rows
 from skshill.attacks._site import Site, best_first, cosine_influence
 
 

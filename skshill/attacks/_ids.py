@@ -9,19 +9,19 @@ import pandas as pd
 from numpy.typing import NDArray
 
 _NUMBERED = re.compile(r"(.*?)([0-9]{1,18})([^0-9]*)")
+_LETTER = re.compile(r"[^\W_]")
 _MOST_TEMPLATES = 10_000
 _N_ROUNDS = 8
 
 
 def new_ids(ids: NDArray[Any], count: int, rng: np.random.Generator) -> NDArray[Any]:
-    """Return ``ids`` followed by ``count`` new ones of the same kind, in random order."""
+    """Return ``ids`` followed by ``count`` new ones of the same kind."""
     if ids.dtype.kind in "iu":
         numbers = ids if ids.itemsize == 8 else ids.astype(np.int64)
         return np.concatenate([numbers, _new_numbers(numbers, count, rng)])
-    if ids.dtype.kind == "f":
-        # Beyond 2**53, neighbouring whole numbers are one float.
-        whole = np.append(ids[np.abs(ids) < 2**52], 0 if np.abs(ids).min() >= 2**52 else ids[:0])
-        return np.append(ids, _new_numbers(np.ceil(whole).astype(np.int64), count, rng))
+    # Beyond 2**53, neighbouring whole numbers are one float.
+    if ids.dtype.kind == "f" and np.abs(ids).max() < 2**52:
+        return np.append(ids, _new_numbers(np.ceil(ids).astype(np.int64), count, rng))
     if ids.dtype.kind in "Mm":
         return new_ids(ids.view(np.int64), count, rng).view(ids.dtype)
     kind = pd.api.types.infer_dtype(ids)
@@ -50,7 +50,7 @@ def _new_numbers(numbers: NDArray[Any], count: int, rng: np.random.Generator) ->
     steps = np.arange(1, count - len(fresh) + 1).astype(used.dtype)
     has_room = int(used[-1]) + count <= np.iinfo(used.dtype).max
     beyond = used[-1] + steps if has_room else used[0] - steps
-    return rng.permutation(np.append(fresh[:count], beyond))
+    return np.append(fresh[:count], beyond)
 
 
 def _new_numbered(texts: list[str], count: int, rng: np.random.Generator) -> list[str]:
@@ -69,17 +69,18 @@ def _new_numbered(texts: list[str], count: int, rng: np.random.Generator) -> lis
 
 
 def _new_tokens(texts: list[str], count: int, rng: np.random.Generator) -> list[str]:
-    """Return new ids in which each character is that of some real id as long, in that place."""
-    sample = [texts[place] for place in rng.permutation(len(texts))[:_MOST_TEMPLATES]]
-    templates = np.array(sorted(sample, key=len))
-    lengths = np.strings.str_len(templates)
+    """Return new ids that take each character from some real id of one length and punctuation."""
+    sample = np.array([texts[place] for place in rng.permutation(len(texts))[:_MOST_TEMPLATES]])
+    shapes = np.array([_LETTER.sub("a", text) for text in sample.tolist()])
+    order = np.argsort(shapes)
+    templates, shapes = sample[order], shapes[order]
     letters = templates.view(np.uint32).reshape(len(templates), -1)
-    like = rng.choice(lengths, count)
-    peers = np.searchsorted(lengths, like), np.searchsorted(lengths, like, side="right")
+    peer_ranges = np.array([np.searchsorted(shapes, shapes, side) for side in ("left", "right")])
 
     used, fresh = set(texts), []
     for _ in range(_N_ROUNDS):
-        mixed = np.column_stack([column[rng.integers(*peers)] for column in letters.T])
+        peers = peer_ranges[:, rng.integers(len(templates), size=count)]
+        mixed = np.column_stack([column[rng.integers(peers[0], peers[1])] for column in letters.T])
         drawn = mixed.view(templates.dtype).ravel().tolist()
         fresh += [text for text in dict.fromkeys(drawn) if text not in used]
         used.update(fresh)
@@ -92,4 +93,4 @@ def _new_tokens(texts: list[str], count: int, rng: np.random.Generator) -> list[
         if (text := f"{drawn[number % count]}{number}") not in used:
             used.add(text)
             fresh.append(text)
-    return [fresh[place] for place in rng.permutation(count)]
+    return fresh

@@ -10,8 +10,9 @@ from scipy import sparse
 from sklearn.utils import gen_batches
 
 from skshill._sampling import draw_from_rows
-from skshill.attacks._base import BaseAttack, to_rows
+from skshill.attacks._base import BaseAttack
 from skshill.attacks._models import SELECTING
+from skshill.attacks._rows import to_rows
 from skshill.attacks._site import Site, best_first
 
 # Where every fake has its own target, the audiences are sampled to share this many users.

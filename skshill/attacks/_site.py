@@ -60,9 +60,8 @@ class Site:
         """Return the shortest profiles of at least this length, or else the longest there are."""
         by_length = self.raters[np.argsort(self.lengths[self.raters], kind="stable")]
         first, last = np.searchsorted(self.lengths[by_length], [length, length + 1])
-        n_peers = max(_FEWEST_PEERS, len(by_length) // 100)
-        first = max(min(first, len(by_length) - n_peers), 0)
-        return by_length[first : max(last, first + n_peers)]
+        first = max(min(first, len(by_length) - _FEWEST_PEERS), 0)
+        return by_length[first : max(last, first + max(_FEWEST_PEERS, len(by_length) // 5))]
 
     @cached_property
     def rated(self) -> sparse.csr_array:

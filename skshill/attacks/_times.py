@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from numba import njit
 from numpy.typing import NDArray
 from scipy import sparse
@@ -35,7 +36,8 @@ class Clock:
         whole = elapsed // self._tick if times.dtype.kind == "i" else np.rint(elapsed / self._tick)
         self._ticks = whole.astype(np.int64, copy=False)
         self._last = self._ticks.max()
-        self._day = round(_DAY / self._tick)
+        self._day = round(min(_DAY / self._tick, self._last + 1))
+        self._items, self._ranks = matrix.indices, np.argsort(np.argsort(counts, kind="stable"))
         self._traffic = np.append(np.sort(self._ticks[::stride]), self._last)
 
         self.debuts = np.where(counts > 0, self._last, 0)
@@ -45,8 +47,18 @@ class Clock:
         places = np.maximum(before * len(self._traffic), 0).astype(np.intp)
         self.releases = np.where(places > 0, np.minimum(self._traffic[places], self.debuts), 0)
 
-    def to_times(self, ticks: NDArray[np.int64]) -> NDArray[Any]:
-        times = self._origin + ticks * self._tick
+    def stamp(self, fakes: sparse.csr_array, ticks: NDArray[np.int64]) -> NDArray[Any]:
+        """Return a time for each stored rating, from the ticks of `spread` or `burst`.
+
+        A fake's k-th rarest item gets the time of its donor's k-th rarest. So fakes start with
+        popular items as much as real users do, and a target is placed like any other item.
+        """
+        places = np.arange(fakes.nnz, dtype=np.int32)
+        ranks = self._ranks.astype(np.int32)[fakes.indices]
+        by_rank = sparse.csr_array((places, ranks, fakes.indptr), fakes.shape)
+        by_rank.sort_indices()
+        times = np.empty(fakes.nnz, type(self._origin))
+        times[by_rank.data] = self._origin + ticks * self._tick
         return times if self._decimals is None else np.round(times, self._decimals)
 
     def spread(
@@ -56,11 +68,21 @@ class Clock:
         earliest: NDArray[Any],
         rng: np.random.Generator,
     ) -> NDArray[np.int64]:
-        """Return each fake's ticks, in random order: its donor's, moved by a few days.
+        """Return each fake's ticks: its donor's, moved a little.
 
-        ``earliest`` holds one tick for all fakes, or one for each.
+        ``earliest`` holds one tick for all fakes, or one for each. A fake whose donor starts
+        before that, or has served already, moves to the day on which another real user started.
         """
-        ticks = self._borrow(donors, lengths, rng)
+        ticks, starts = self._borrow(donors, lengths, rng), starts_of(lengths)[:-1]
+        first, last = np.minimum.reduceat(ticks, starts), np.maximum.reduceat(ticks, starts)
+        arrivals = np.sort(np.minimum.reduceat(self._ticks, np.unique(self._starts)[:-1]))
+        low = np.minimum(np.searchsorted(arrivals, earliest), len(arrivals) - 1)
+        high = np.searchsorted(arrivals, self._last - (last - first), side="right")
+        moves = np.maximum(arrivals[rng.integers(low, np.maximum(high, low + 1))], earliest) - first
+        if 0 < self._day <= self._last // 100:
+            moves += -moves % self._day
+        must_move = (first < earliest) | pd.Index(donors).duplicated()
+        ticks += np.repeat(moves * must_move, lengths)
         return _wrap(ticks, lengths, earliest, self._last + 1 - earliest)
 
     def burst(
@@ -85,11 +107,19 @@ class Clock:
         self, donors: NDArray[Any], lengths: NDArray[Any], rng: np.random.Generator
     ) -> NDArray[np.int64]:
         starts = starts_of(lengths)
-        ticks = _copy_sittings(self._ticks, self._starts, donors.astype(np.int64), starts, rng)
+        ticks = _copy_sittings(
+            self._ticks,
+            self._ranks[self._items],
+            self._starts,
+            donors.astype(np.int64),
+            starts,
+            rng.random(len(donors)),
+        )
+        # A day and some minutes either way, so that no fake shares its donor's very seconds.
         reach = self._last // 100
-        n_days, jitter = reach // max(self._day, 1), int(min(_JITTER / self._tick, reach))
-        shifts = rng.integers(-n_days, n_days + 1, len(donors)) * min(max(self._day, 1), reach)
-        shifts += rng.integers(-jitter, jitter + 1, len(donors))
+        jitter = int(min(_JITTER / self._tick, reach))
+        shifts = rng.integers(-jitter, jitter + 1, len(donors))
+        shifts += rng.integers(-1, 2, len(donors)) * (self._day if self._day <= reach else 0)
         first, last = (end.reduceat(ticks, starts[:-1]) for end in (np.minimum, np.maximum))
         # Clipping would pile fakes up on the first and last instant.
         shifts[(first + shifts < 0) | (last + shifts > self._last)] = 0
@@ -119,22 +149,24 @@ def _resolution(sample: NDArray[Any], origin: Any, span: Any) -> tuple[Any, int 
 @njit(cache=True)
 def _copy_sittings(
     ticks: NDArray[np.int64],
+    ranks: NDArray[np.int64],
     user_starts: NDArray[np.int64],
     donors: NDArray[np.int64],
     starts: NDArray[np.int64],
-    rng: np.random.Generator,
+    chances: NDArray[np.float64],
 ) -> NDArray[np.int64]:
-    """Give each fake a run of its donor's ticks, shuffled. A short donor's ticks repeat."""
+    """Give each fake a run of its donor's ticks, in the order of their items' ``ranks``.
+
+    A short donor's ticks repeat.
+    """
     copied = np.empty(starts[-1], np.int64)
     for fake, donor in enumerate(donors):
-        own = ticks[user_starts[donor] : user_starts[donor + 1]]
-        first, length = starts[fake], starts[fake + 1] - starts[fake]
-        offset = 0
-        if len(own) > length:
-            own = own[np.argsort(own)]
-            offset = int(rng.random() * (len(own) - length + 1))
+        run = np.arange(user_starts[donor], user_starts[donor + 1])
+        length = starts[fake + 1] - starts[fake]
+        if len(run) > length:
+            offset = int(chances[fake] * (len(run) - length + 1))
+            run = run[np.argsort(ticks[run])[offset : offset + length]]
+        run = run[np.argsort(ranks[run])]
         for place in range(length):
-            other = first + int(rng.random() * (place + 1))
-            copied[first + place] = copied[other]
-            copied[other] = own[(offset + place) % len(own)]
+            copied[starts[fake] + place] = ticks[run[place % len(run)]]
     return copied

@@ -10,7 +10,8 @@ from sklearn.base import clone
 from sklearn.metrics import f1_score, get_scorer, make_scorer
 from sklearn.utils import check_random_state
 
-from skshill._sklearn import HasMethods, validate_params
+from skshill._sklearn import validate_params
+from skshill.attacks import BaseAttack, MixedAttack
 from skshill.preprocessing import ToMatrix
 from skshill.preprocessing._to_matrix import takes_profiles
 from skshill.profiles import ProfilesLike, as_profiles
@@ -37,7 +38,7 @@ class _PlantedAttackScorer:
 
 
 @validate_params(
-    {"attack": [HasMethods(["inject"])], "scoring": [str, callable, None]},
+    {"attack": [BaseAttack, MixedAttack], "scoring": [str, callable, None]},
     prefer_skip_nested_validation=True,
 )
 def planted_attack_scorer(attack: Any, scoring: Any = None) -> _PlantedAttackScorer:
@@ -65,7 +66,7 @@ def planted_attack_scorer(attack: Any, scoring: Any = None) -> _PlantedAttackSco
     >>> from sklearn.naive_bayes import BernoulliNB
     >>> from skshill.attacks import RandomAttack
     >>> from skshill.datasets import make_ratings
-    >>> from skshill.detectors._planted import PlantedAttackClassifier
+    >>> from skshill.detectors import PlantedAttackClassifier
     >>> attack = RandomAttack(attack_size=0.5, filler_size=0.05, random_state=0)
     >>> detector = PlantedAttackClassifier(BernoulliNB(), attack)
     >>> scorer = planted_attack_scorer(attack)

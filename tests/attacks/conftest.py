@@ -1,0 +1,29 @@
+import pytest
+
+from skshill import attacks
+from skshill.datasets import make_ratings
+
+MODELS = [
+    getattr(attacks, name) for name in attacks.__all__ if name not in ("BaseAttack", "MixedAttack")
+]
+
+
+@pytest.fixture(params=MODELS)
+def model(request):
+    return request.param
+
+
+@pytest.fixture(scope="session")
+def clean():
+    return make_ratings(600, 400, 30_000, random_state=0)
+
+
+@pytest.fixture
+def fakes_of(clean):
+    """Give the fakes of one campaign, seeded."""
+
+    def fakes(attack, X=clean):
+        attacked, y = attack.set_params(random_state=0).inject(X)
+        return attacked[y == 1]
+
+    return fakes
