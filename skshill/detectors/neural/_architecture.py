@@ -7,11 +7,17 @@ from functools import cached_property
 from skshill.preprocessing import ImageLayout
 
 POOL = 2
+# Shifts the sigmoid to pass through 0 with a slope of 1. Uncentred, it turns thousands of blank
+# cells into 0.5, which drown the few ratings: the networks then learn nothing.
+SIGMOID_CENTRING = {"scale": 4.0, "offset": -2.0}
 
 
 @dataclass(frozen=True)
 class Architecture:
-    """Stages of convolution and 2 by 2 max pooling, then dense layers, then one output."""
+    """Stages of convolution and 2 by 2 max pooling, then dense layers, then one output.
+
+    The convolutions have no bias, so a blank part of the image stays 0 through every stage.
+    """
 
     layout: ImageLayout
     filters: tuple[int, ...]
@@ -29,8 +35,7 @@ class Architecture:
         """The shape of the padded image, and then of each stage's output.
 
         The image gets the least padding with which no stage drops a row or column, so every item
-        counts and every image size is valid. The stages themselves do not pad: that keeps their
-        output uniform wherever the image is blank.
+        counts and every image size is valid.
         """
         height, width = map(self._sides, self.layout.shape)
         return list(zip(height, width, strict=True))

@@ -1,8 +1,8 @@
 """Finding the few cells of a network that see a rating.
 
-A profile's image is mostly blank, and every pooled cell that sees only blank pixels has the same
-value. So a stage is held as a table: row 0 is that shared background, and each other row is one
-active cell. This module works out which rows of one table feed each row of the next.
+A profile's image is mostly blank, and every pooled cell that sees only blank pixels is 0. So a
+stage is held as a table: row 0 stands for all of those, and each other row is one active
+cell. This module works out which rows of one table feed each row of the next.
 """
 
 from typing import NamedTuple
@@ -24,7 +24,7 @@ class ActiveCells(NamedTuple):
     pixels: NDArray[np.float32]
     #: For each later stage, the rows of the table before it that each of its rows sees.
     links: tuple[Indices, ...]
-    #: The image, and the place in its grid, of each row but row 0 of the last table.
+    #: The image, and the place in its grid, of each row of the last table.
     users: Indices
     places: Indices
 
@@ -40,8 +40,9 @@ def find_active_cells(
         link, starts, places = _link_stage(starts, places, width, grid, architecture.patch_side)
         links.append(link)
         width = grid[1]
-    users = np.repeat(np.arange(len(rows), dtype=np.int32), np.diff(starts))
-    return ActiveCells(pixels.take(links[0]), tuple(links[1:]), users, places[1:])
+    # The blank row adds nothing, so the first user may as well own it.
+    users = np.repeat(np.arange(len(rows), dtype=np.int32), np.diff(starts[1:], prepend=0))
+    return ActiveCells(pixels.take(links[0]), tuple(links[1:]), users, places)
 
 
 @njit(cache=True, nogil=True)

@@ -1,19 +1,16 @@
 """The stock network's function, computed with less work.
 
-Both routes pool before they add the bias and activate, which gives the same result on a quarter
-of the values because every supported activation is monotonic.
+Both routes pool before they activate, which gives the same result on a quarter of the values
+because every supported activation is monotonic.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 import keras
 import tensorflow as tf
 
-from skshill.detectors.neural._architecture import POOL, Architecture
+from skshill.detectors.neural._architecture import POOL, SIGMOID_CENTRING, Architecture
 from skshill.detectors.neural._cells import ActiveCells
-
-Activation = Callable[[tf.Tensor], tf.Tensor]
-Layer = tuple[tf.Tensor, tf.Tensor]
 
 
 def logits(
@@ -24,43 +21,44 @@ def logits(
 ) -> tf.Tensor:
     """Return the log-odds for a batch of active cells or of dense images.
 
-    ``weights`` are the stock network's: a kernel and a bias for each layer in turn.
+    ``weights`` are the stock network's: each stage's kernel, then each dense kernel and bias.
     """
-    activation = keras.activations.get(architecture.activation)
-    layers = list(zip(weights[::2], weights[1::2], strict=True))
-    stages = layers[: len(architecture.filters)]
-    (kernel, bias), *later_layers = layers[len(stages) :]
+    n_stages = len(architecture.filters)
+    kernels = [_pooling_kernel(kernel) for kernel in weights[:n_stages]]
+    dense = weights[n_stages:]
+    (first, bias), *later_layers = zip(dense[::2], dense[1::2], strict=True)
 
     if isinstance(batch, ActiveCells):
-        table = _active_stages(batch, stages, activation)
-        values = _flatten_and_multiply(table, batch, n_users, kernel) + bias
+        table = _active_stages(batch, kernels, architecture)
+        values = _flatten_and_multiply(table, batch, n_users, first) + bias
     else:
-        grid = _dense_stages(batch, stages, activation, architecture)
-        values = tf.reshape(grid, (-1, kernel.shape[0])) @ kernel + bias
+        grid = _dense_stages(batch, kernels, architecture)
+        values = tf.reshape(grid, (-1, first.shape[0])) @ first + bias
     for kernel, bias in later_layers:
-        values = activation(values) @ kernel + bias
+        values = _activate(values, architecture) @ kernel + bias
     return tf.reshape(values, [-1])
 
 
-def _active_stages(cells: ActiveCells, stages: list[Layer], activation: Activation) -> tf.Tensor:
-    """Return the last stage's table: the background, and then each active cell."""
-    table = tf.cast(cells.pixels, stages[0][0].dtype)
-    for link, (kernel, bias) in zip((None, *cells.links), stages, strict=True):
+def _active_stages(
+    cells: ActiveCells, kernels: list[tf.Tensor], architecture: Architecture
+) -> tf.Tensor:
+    """Return the last stage's table: a blank cell, and then each active cell."""
+    table = tf.cast(cells.pixels, kernels[0].dtype)
+    for link, kernel in zip((None, *cells.links), kernels, strict=True):
         patches = table if link is None else tf.gather(table, link)
-        matrix = tf.reshape(_pooling_kernel(kernel), (-1, POOL**2 * kernel.shape[-1]))
+        matrix = tf.reshape(kernel, (-1, kernel.shape[-1]))
         windows = tf.reshape(patches, (-1, matrix.shape[0])) @ matrix
-        table = activation(tf.nn.bias_add(_pool(windows, kernel.shape[-1]), bias))
+        table = _activate(_pool(windows), architecture)
     return table
 
 
 def _dense_stages(
-    images: tf.Tensor, stages: list[Layer], activation: Activation, architecture: Architecture
+    images: tf.Tensor, kernels: list[tf.Tensor], architecture: Architecture
 ) -> tf.Tensor:
-    grid = tf.pad(tf.cast(images, stages[0][0].dtype), [(0, 0), *architecture.padding, (0, 0)])
-    for shape, (kernel, bias) in zip(architecture.grids[1:], stages, strict=True):
-        windows = tf.nn.conv2d(grid, _pooling_kernel(kernel), strides=POOL, padding="VALID")
-        table = activation(tf.nn.bias_add(_pool(windows, kernel.shape[-1]), bias))
-        grid = tf.reshape(table, (-1, *shape, kernel.shape[-1]))
+    grid = tf.pad(tf.cast(images, kernels[0].dtype), [(0, 0), *architecture.padding, (0, 0)])
+    for shape, kernel in zip(architecture.grids[1:], kernels, strict=True):
+        table = _pool(tf.nn.conv2d(grid, kernel, strides=POOL, padding="VALID"))
+        grid = tf.reshape(_activate(table, architecture), (-1, *shape, table.shape[1]))
     return grid
 
 
@@ -72,16 +70,29 @@ def _pooling_kernel(kernel: tf.Tensor) -> tf.Tensor:
     )
 
 
-def _pool(windows: tf.Tensor, n_filters: int) -> tf.Tensor:
-    return tf.reduce_max(tf.reshape(windows, (-1, POOL**2, n_filters)), axis=1)
+def _pool(windows: tf.Tensor) -> tf.Tensor:
+    """Return a row per pooled cell, from the output of a `_pooling_kernel`."""
+    return tf.reduce_max(tf.reshape(windows, (-1, POOL**2, windows.shape[-1] // POOL**2)), axis=1)
+
+
+def _activate(values: tf.Tensor, architecture: Architecture) -> tf.Tensor:
+    values = keras.activations.get(architecture.activation)(values)
+    if architecture.activation == "sigmoid":
+        return values * SIGMOID_CENTRING["scale"] + SIGMOID_CENTRING["offset"]
+    return values
 
 
 def _flatten_and_multiply(
     table: tf.Tensor, cells: ActiveCells, n_users: int | tf.Tensor, kernel: tf.Tensor
 ) -> tf.Tensor:
-    """Apply a dense kernel: the blank image's result, plus what each active cell changes."""
-    background, active = tf.split(table, [1, -1])
-    by_place = tf.reshape(kernel, (-1, table.shape[1], kernel.shape[1]))
-    changes = tf.expand_dims(active - background, 1) @ tf.gather(by_place, cells.places)
-    per_user = tf.math.unsorted_segment_sum(tf.squeeze(changes, 1), cells.users, n_users)
-    return per_user + background @ tf.reduce_sum(by_place, axis=0)
+    """Apply a dense kernel to each user's flattened grid, given only its active cells."""
+    n_filters, (n_inputs, n_units) = table.shape[1], kernel.shape
+    if n_units == 1:
+        products = table * tf.gather(tf.reshape(kernel, (-1, n_filters)), cells.places)
+        per_user = tf.math.unsorted_segment_sum(products, cells.users, n_users)
+        return tf.reduce_sum(per_user, axis=1, keepdims=True)
+    # For a wide layer, one full product is quicker than a small one for each cell.
+    grid = tf.scatter_nd(
+        tf.stack([cells.users, cells.places], 1), table, (n_users, n_inputs // n_filters, n_filters)
+    )
+    return tf.reshape(grid, (-1, n_inputs)) @ kernel

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from scikeras.wrappers import KerasClassifier
 from scipy import sparse
 
-from skshill.detectors.neural._architecture import POOL, Architecture
+from skshill.detectors.neural._architecture import POOL, SIGMOID_CENTRING, Architecture
 from skshill.detectors.neural._batches import Course, Images
 
 _LOSS = "binary_crossentropy"
@@ -23,20 +23,24 @@ def stock_layers(architecture: Architecture, seed: int) -> list[Any]:
     def start() -> dict[str, Any]:
         return {"kernel_initializer": keras.initializers.GlorotUniform(int(seeds.integers(2**31)))}
 
-    activation = architecture.activation
+    def activation() -> list[Any]:
+        plain = keras.layers.Activation(architecture.activation)
+        is_sigmoid = architecture.activation == "sigmoid"
+        return [plain, keras.layers.Rescaling(**SIGMOID_CENTRING)] if is_sigmoid else [plain]
+
     layers = [
         keras.Input((*architecture.layout.shape, 1)),
         keras.layers.ZeroPadding2D(architecture.padding),
     ]
     for filters in architecture.filters:
         layers += [
-            keras.layers.Conv2D(
-                filters, architecture.kernel_size, activation=activation, **start()
-            ),
+            keras.layers.Conv2D(filters, architecture.kernel_size, use_bias=False, **start()),
+            *activation(),
             keras.layers.MaxPooling2D(POOL),
         ]
     layers.append(keras.layers.Flatten())
-    layers += [keras.layers.Dense(n, activation, **start()) for n in architecture.hidden_units]
+    for units in architecture.hidden_units:
+        layers += [keras.layers.Dense(units, **start()), *activation()]
     return [*layers, keras.layers.Dense(1, "sigmoid", **start())]
 
 
