@@ -11,9 +11,8 @@ they are downloaded.
 
 import argparse
 import os
-import time
 from functools import partial
-from timeit import repeat
+from timeit import repeat, timeit
 
 import numpy as np
 import pandas as pd
@@ -38,18 +37,16 @@ SHAPES = {
 
 
 def time_models(_):
-    """Seconds for 100,000 fakes of 100 fillers: as one campaign, and each with its own target."""
-    seconds = {}
+    """Seconds for 100,000 fakes of 100 fillers with times, each with its own target."""
+    seconds, sizes = {}, {"n_fakes": 100_000, "n_fillers": 100, "random_state": 0}
     for model in MODELS:
         model().fit(make_ratings(50, 100))  # Loads the compiled loops.
     for name, shape in SHAPES.items():
         X = make_ratings(*shape, random_state=0)
-        for method in ("inject", "fit_transform"):
-            column = seconds[name, method] = {}
-            for model in MODELS:
-                start = time.perf_counter()
-                getattr(model(n_fakes=100_000, n_fillers=100, random_state=0), method)(X)
-                column[model.__name__] = time.perf_counter() - start
+        seconds[name] = {
+            model.__name__: timeit(partial(model(**sizes).fit_transform, X), number=1)
+            for model in MODELS
+        }
     return pd.DataFrame(seconds).round(1)
 
 
