@@ -90,18 +90,26 @@ class BaseHMMDetector(ProfilesInputMixin, BaseEstimator, ABC):
         return (self.decision_function(X) > 0).astype(np.int64)
 
     def score(self, X: ProfilesLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
-        """Return the F1 of the attack class, or NaN with neither attackers nor accusations."""
-        predicted = self.predict(X)
-        return f1_score(y, predicted, sample_weight=sample_weight, zero_division=float("nan"))
+        """Return the F1 of the attack class, 1, or NaN with neither attackers nor accusations."""
+        if np.isin(-1, y):
+            raise ValueError(
+                "y holds -1, which means unknown. Score the labelled users: X[y >= 0], y[y >= 0]."
+            )
+        return f1_score(
+            y,
+            self.predict(X),
+            labels=[1],
+            average="micro",
+            sample_weight=sample_weight,
+            zero_division=float("nan"),
+        )
 
     @abstractmethod
     def _fit_cut(self, users: Decoded) -> None:
         """Step 6: learn where attackers begin."""
 
     def _decide(self, users: Decoded) -> Floats:
-        return user_suspicious_degree(*self._components(users), self.matching_weight) - (
-            self.threshold_
-        )
+        return self._suspicion(users) - self.threshold_
 
     def _fit_hmm(self, sequences: Sequences) -> None:
         rng = check_random_state(self.random_state)
@@ -131,9 +139,7 @@ class BaseHMMDetector(ProfilesInputMixin, BaseEstimator, ABC):
         )
         ranges = suspicious_degree_range(profiles, self.item_suspicion_)
         self._scale_range = MinMax.of(ranges[active])
-        self.user_suspicion_ = user_suspicious_degree(
-            *self._components(users), self.matching_weight
-        )
+        self.user_suspicion_ = self._suspicion(users)
 
     def _phi(self, users: Decoded) -> Floats:
         return self._scale_mismatch(1 / users.matching_degrees) * (users.profiles.lengths > 0)
@@ -142,6 +148,9 @@ class BaseHMMDetector(ProfilesInputMixin, BaseEstimator, ABC):
         """Return the two terms of USD. Both are 0 for a user with no ratings."""
         ranges = suspicious_degree_range(users.profiles, self.item_suspicion_)
         return self._phi(users), self._scale_range(ranges) * (users.profiles.lengths > 0)
+
+    def _suspicion(self, users: Decoded) -> Floats:
+        return user_suspicious_degree(*self._components(users), self.matching_weight)
 
     def _cut_in_two(self, users: Decoded, p: float) -> None:
         """The papers' step 6: of two clusters by USD, the higher is the attack."""

@@ -1,72 +1,36 @@
-"""From significant votes to the users behind them."""
+"""The evidence cut: from a Ward_p tree to the campaigns in it."""
 
 from collections.abc import Sequence
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
-from scipy.special import expit
-from scipy.stats import binom, multivariate_t
+from scipy.stats import binom
 
 from skshill.cluster import WardP
-from skshill.detectors.hmm._evidence import groups_of, weigh_votes
+from skshill.detectors.hmm._evidence import LEAST_UNITY, Tally, weigh
+from skshill.detectors.hmm._mixture import Cloud, Mixture
 from skshill.detectors.hmm._passes import Floats
-from skshill.detectors.hmm._suspicion import rating_levels
-from skshill.profiles import Profiles, Scale
+from skshill.detectors.hmm._votes import Ballots, groups_of, search
+from skshill.profiles import Profiles
 
-_DEGREES_OF_FREEDOM = 5
-# In standard deviations of all users. Without it, fakes of one fixed length would have no width.
-_NARROWEST = 0.03
-# How many of the target's other raters the site's users as a whole count for.
-_PRIOR_RATERS = 20
-_N_PASSES = 20
-
-
-class Cloud(NamedTuple):
-    """A heavy-tailed distribution of users' coordinates."""
-
-    centre: Floats
-    shape: Floats
-
-    @classmethod
-    def of(cls, points: Floats, weights: Floats) -> Self:
-        """Fit to weighted points."""
-        centre = np.average(points, axis=0, weights=weights)
-        shape = (points - centre).T * weights @ (points - centre) / weights.sum()
-        return cls(centre, shape + _NARROWEST**2 * np.eye(len(centre)))
-
-    def log_density(self, points: Floats) -> Floats:
-        """Return the log density at each point."""
-        return np.atleast_1d(multivariate_t.logpdf(points, *self, df=_DEGREES_OF_FREEDOM))
+# How many votes that the tree leaves unproven are weighed again, on a redrawn group.
+_N_SECOND_LOOKS = 10
+# A redrawn group was fitted to its voters, so about as many as fix its outline go uncounted.
+_FITTED_VOTERS = 6
+# A vote must bring this many unaccused users to count as another campaign.
+_FEWEST_NEW = 4
+# Lower than a group's least unity, because a cloud's edge takes in genuine users too.
+_LEAST_MIXTURE_UNITY = 0.85
 
 
 class Campaign(NamedTuple):
-    """A vote, and how to tell its fake voters from its genuine ones."""
+    """A vote, and the fakes who cast it."""
 
     item: int
     level: int
-    fake: Cloud
-    genuine: Cloud
-    prior_log_odds: float
-
-    def log_odds(self, points: Floats) -> Floats:
-        """Return the log odds that voters with these coordinates are fakes."""
-        ratio = self.fake.log_density(points) - self.genuine.log_density(points)
-        return self.prior_log_odds + ratio
-
-
-class Ballots:
-    """Looks up who rated an item, and at which level of a given scale."""
-
-    def __init__(self, X: Profiles, scale: Scale) -> None:
-        self._by_item, self._scale = X.matrix.tocsc(), scale
-
-    def raters(self, item: int, level: int) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
-        """Return the users who rated ``item`` at ``level``, and those who rated it otherwise."""
-        column = slice(*self._by_item.indptr[item : item + 2])
-        users = self._by_item.indices[column]
-        voted = rating_levels(self._by_item.data[column], self._scale)[0] == level
-        return users[voted], users[~voted]
+    mixture: Mixture
 
 
 def find_campaigns(
@@ -75,56 +39,88 @@ def find_campaigns(
     """Return the campaigns among users whom ``ward`` clustered by ``points``, strongest first."""
     if ward.n_clusters == 1 or not levels:
         return []
-    groups = groups_of(ward)
-    votes = weigh_votes(X, ward.labels_, groups, levels)
-    # Bonferroni's correction: over all groups at first, then within those already implicated.
+    ballots, groups, clusters = Ballots(X, X.scale), groups_of(ward), ward.labels_
+    # Bonferroni's correction, for one item and then for all items in all groups.
     allowance = np.log(len(levels) / significance)
-    n_tests = groups.shape[0] * np.count_nonzero(np.bincount(X.matrix.indices))
-    proven = votes[votes["evidence"] > allowance + np.log(n_tests)]
-    proven = proven.drop_duplicates(["item", "level"])
-    votes = votes[votes["group"].isin(proven["group"])]
-    votes = votes[votes["evidence"] > allowance + np.log(votes["n_items"])]
+    bar = allowance + np.log(groups.shape[0] * np.count_nonzero(np.diff(ballots.starts)))
+    votes = _shortlist(search(ballots, clusters, groups, levels), allowance, bar)
 
-    ballots, campaigns = Ballots(X, X.scale), []
     # A long profile is likelier to hold any one item.
-    typical = Cloud.of(points, X.lengths)
-    is_free, n_free = np.ones(len(X), bool), np.bincount(ward.labels_)
-    for vote in votes.drop_duplicates(["item", "level"]).itertuples():
+    typical = Cloud.of(points, X.lengths.astype(np.float64))
+    campaigns, is_free, n_free = [], np.ones(len(X), bool), np.bincount(clusters)
+    for vote in votes.itertuples():
         voters, others = ballots.raters(vote.item, vote.level)
         holds = groups[[vote.group]].toarray().ravel()
-        in_group = holds[ward.labels_[voters]]
+        in_group = holds[clusters[voters]]
         # A bandwagon's popular items, or a second target, may only repeat who is known already.
         n_new = in_group @ is_free[voters]
-        if binom.sf(n_new - 1, holds @ n_free, vote.chance_rate) > significance:
+        chance = binom.sf(n_new - 1, holds @ n_free, vote.chance_rate)
+        if n_new < _FEWEST_NEW or chance > significance:
             continue
-        genuine = _blend(typical, points[others[is_free[others]]])
-        campaign = _fit_campaign(vote.item, vote.level, points[voters], in_group, genuine)
-        accused = voters[(campaign.log_odds(points[voters]) > 0) & is_free[voters]]
-        if accused.size:
+        genuine = typical.updated(points[others[is_free[others]]])
+        mixture = Mixture.of(points[voters], in_group, genuine)
+        campaign = Campaign(vote.item, vote.level, mixture)
+        accused = voters[(mixture.log_odds(points[voters]) > 0) & is_free[voters]]
+        if (
+            accused.size
+            and _is_united(mixture, points[voters], points[others])
+            and (vote.proven or _redrawn_evidence(campaign, points, ballots) > bar)
+        ):
             campaigns.append(campaign)
             is_free[accused] = False
-            np.subtract.at(n_free, ward.labels_[accused], 1)
+            np.subtract.at(n_free, clusters[accused], 1)
     return campaigns
 
 
-def _blend(typical: Cloud, raters: Floats) -> Cloud:
-    """Return the cloud of a target's genuine audience, from its few known members and all users."""
-    points = np.vstack([typical.centre, raters])
-    weights = np.append(_PRIOR_RATERS, np.ones(len(raters)))
-    centre, shape = Cloud.of(points, weights)
-    return Cloud(centre, shape + typical.shape * _PRIOR_RATERS / weights.sum())
+def _shortlist(votes: pd.DataFrame, allowance: float, bar: float) -> pd.DataFrame:
+    """Return the proven votes and then the nearest misses, each with its best group."""
+    if votes.empty:
+        return votes
+    # Once a group is implicated, its further votes need correcting for its own items only.
+    implicated = votes[votes["evidence"] > bar].drop_duplicates(["item", "level"])["group"]
+    proven = votes["group"].isin(implicated) & (
+        votes["evidence"] > allowance + np.log(votes["n_items"])
+    )
+    votes = votes.assign(proven=proven).sort_values("proven", ascending=False, kind="stable")
+    votes = votes.drop_duplicates(["item", "level"])
+    return votes.head(votes["proven"].sum() + _N_SECOND_LOOKS)
 
 
-def _fit_campaign(
-    item: int, level: int, voters: Floats, in_group: Floats, genuine: Cloud
-) -> Campaign:
-    """Fit a mixture of fake and genuine voters by EM, starting from those in the group.
+def _is_united(mixture: Mixture, voters: Floats, others: Floats) -> bool:
+    """Say if nearly all raters who look like the fakes cast the vote.
 
-    The tree rarely holds a campaign in exactly one node, and a node may hold genuine voters too.
+    They do not where the mixture has grown from a lucky corner of a community to all of it.
     """
-    beliefs = in_group
-    for _ in range(_N_PASSES):
-        prior_odds = (beliefs.sum() + 1) / (len(beliefs) - beliefs.sum() + 1)
-        campaign = Campaign(item, level, Cloud.of(voters, beliefs), genuine, np.log(prior_odds))
-        beliefs = expit(campaign.log_odds(voters))
-    return campaign
+    alike = mixture.log_odds(np.vstack([voters, others]), len(others)) > 0
+    return bool(alike.any() and alike[: len(voters)].sum() >= _LEAST_MIXTURE_UNITY * alike.sum())
+
+
+def _redrawn_evidence(campaign: Campaign, points: Floats, ballots: Ballots) -> float:
+    """Return the evidence of the best group made of the users most like the campaign's fakes.
+
+    Where the tree splits a campaign, the fakes outside a group make its vote look ordinary.
+    """
+    voters, others = ballots.raters(campaign.item, campaign.level)
+    usual, habits = ballots.habits(campaign.level)
+    likeness = campaign.mixture.log_odds(points)
+    voters = voters[np.argsort(-likeness[voters])]
+    # Each voter in turn marks the edge of a group, so the groups are nested.
+    first_group = np.searchsorted(-likeness[voters], -likeness)
+
+    def count(first_groups: NDArray[np.intp], weights: NDArray[Any] | None = None) -> Floats:
+        return np.bincount(first_groups, weights, minlength=len(voters) + 1).cumsum()
+
+    n_voters = count(first_group[voters])
+    counts = Tally(
+        count(first_group),
+        count(first_group, ballots.lengths),
+        count(first_group[others]) + n_voters,
+        n_voters,
+    )
+    eligible = (n_voters > _FITTED_VOTERS) & (n_voters >= LEAST_UNITY * counts.raters)
+    inside = Tally(*(column[eligible] for column in counts))
+    rest = Tally(*(column[-1] for column in counts)).without(inside)
+    fitted = np.full(len(inside.users), _FITTED_VOTERS)
+    counted = inside.without(Tally(fitted, fitted * inside.ratings / inside.users, fitted, fitted))
+    habit = count(first_group[voters], habits[voters])[eligible] / inside.voters
+    return weigh(counted, rest, usual, habit)[0].max(initial=0)

@@ -1,118 +1,62 @@
-"""Which groups in a Ward_p tree agree on a rating of one item, far beyond chance.
+"""How far beyond chance a group of users agrees on the rating of one item.
 
-A *vote* is one level of rating given to one item. The groups are formed without looking at any
+A *vote* is one level of rating given to one item. Groups are formed without looking at any
 rating's value, so among genuine users no group should be much more united than the rest.
 """
 
-from collections.abc import Iterable
-from typing import Any
+from typing import NamedTuple, Self
 
 import numpy as np
-import pandas as pd
-from numpy.typing import NDArray
-from scipy import sparse
 from scipy.stats import betabinom
 
-from skshill.cluster import WardP
 from skshill.detectors.hmm._passes import Floats
-from skshill.detectors.hmm._suspicion import rating_levels
-from skshill.profiles import Profiles
 
-FEWEST_VOTERS = 5
+# A community may love an item far more than others do, but only fakes are all but unanimous.
+LEAST_UNITY = 0.9
 
 # Genuine groups differ in taste, so "chance" is a beta-binomial around the outsiders' rate.
-# Their ratings of an item count for this many observations, however few or many they are:
+# However few or many the outsiders' ratings of the item, they count for between these numbers.
 _LEAST_CERTAINTY, _MOST_CERTAINTY = 8, 40
-# An item's rate starts from this many ratings like the site's as a whole.
+# An item's rate starts from this many ratings like those of the site as a whole.
 _PRIOR_RATINGS = 4
-# The beta's first shape for how many members rate an item. Triple the rate has a chance near 1%.
+# The first shape of the beta for how many members rate an item: 3 times the rate has a 1% chance.
 _TURNOUT_SHAPE = 3
 # Buyers of the same two products form a group and "turn out" for both. So turnout proves nothing
 # alone, and counts for at most this multiple of the evidence from agreement.
 _TURNOUT_CAP = 2
 
 
-def groups_of(ward: WardP) -> sparse.csr_array:
-    """Return which of ``ward``'s clusters lie in each node of the tree above them, bar the root."""
-    n_points, n_clusters = len(ward.labels_), ward.n_clusters
-    children = ward.linkage_[:, :2].astype(np.intp)
-    holds = list(np.eye(n_clusters))
+class Tally(NamedTuple):
+    """Counts about one vote among some users. Arrays stand for many such tallies."""
 
-    def group_at(node: int) -> int:
-        if node >= 2 * n_points - n_clusters:
-            return node - 2 * (n_points - n_clusters)
-        while node >= n_points:
-            node = children[node - n_points, 0]
-        return ward.labels_[node]
+    users: Floats
+    ratings: Floats
+    raters: Floats
+    voters: Floats
 
-    for a, b in children[n_points - n_clusters :]:
-        holds.append(holds[group_at(a)] + holds[group_at(b)])
-    return sparse.csr_array(np.array(holds)[:-1])
+    def without(self, part: Self) -> "Tally":
+        """Return the counts among the users who are not in ``part``."""
+        return Tally(*(whole - own for whole, own in zip(self, part, strict=True)))
 
 
-def weigh_votes(
-    X: Profiles, clusters: NDArray[np.intp], groups: sparse.csr_array, levels: Iterable[int]
-) -> pd.DataFrame:
-    """Return a row for each vote that most of a group's raters of the item cast, strongest first.
+def weigh(group: Tally, rest: Tally, usual: float, habit: Floats) -> tuple[Floats, Floats]:
+    """Return minus the log chance of a group's vote, and the share of it that would so vote.
 
-    ``evidence`` is minus the log of the vote's chance, ``chance_rate`` the share of the group that
-    would cast it by chance, and ``n_items`` how many items the group could be tested on.
+    ``usual`` is how often the vote's level is given on the whole site, and ``habit`` how often the
+    group's voters give it to other items.
     """
-    level_of, _ = rating_levels(X.matrix.data, X.scale)
-    lengths, items = X.lengths, X.matrix.indices
-    users = np.repeat(np.arange(len(X)), lengths)
+    vote_rate = (rest.voters + _PRIOR_RATINGS * usual) / (rest.raters + _PRIOR_RATINGS)
+    vote_rate = np.maximum(vote_rate, habit)
+    certainty = np.minimum(_LEAST_CERTAINTY + rest.raters, _MOST_CERTAINTY)
+    agreement = _surprise(group.voters, group.raters, vote_rate, vote_rate * certainty)
 
-    def tally(chosen: Any, values: Floats) -> sparse.csr_array:
-        """Add up ``values``, one per user, over the chosen ratings of each group and item."""
-        cells = clusters[users[chosen]], items[chosen]
-        shape = groups.shape[1], X.shape[1]
-        totals = groups @ sparse.csr_array((values[users[chosen]], cells), shape=shape)
-        totals.sum_duplicates()
-        return totals
+    # Longer profiles hold more of every item.
+    activity = (group.ratings / group.users) / ((rest.ratings + 1) / (rest.users + 1))
+    turnout_rate = 1 - (1 - (rest.raters + 1) / (rest.users + 2)) ** np.maximum(activity, 1)
+    turnout = _surprise(group.raters, group.users, turnout_rate, _TURNOUT_SHAPE)
 
-    all_raters, everyone = np.bincount(items), np.ones(len(X))
-    group_raters = tally(all_raters[items] >= FEWEST_VOTERS, everyone)
-    sizes, volumes = groups @ np.bincount(clusters), groups @ np.bincount(clusters, lengths)
-    activity = (volumes / sizes) / ((len(items) - volumes) / (len(X) - sizes))
-
-    tables = []
-    for level in levels:
-        cast = level_of == level
-        usual, all_voters = cast.mean(), np.bincount(items[cast], minlength=X.shape[1])
-        # How often a user who cast such a vote gives the same rating to other items.
-        habits = (np.bincount(users[cast], minlength=len(X)) - 1 + usual) / lengths
-        cast &= all_voters[items] >= FEWEST_VOTERS
-        group_voters = tally(cast, everyone)
-        group, item = (group_voters >= FEWEST_VOTERS).nonzero()
-        if group.size == 0:
-            continue
-        majority = group_voters[group, item] > group_raters[group, item] / 2
-        if not majority.any():
-            continue
-        group, item = group[majority], item[majority]
-        voters, raters = group_voters[group, item], group_raters[group, item]
-        outsiders = all_raters[item] - raters
-
-        vote_rate = np.maximum(
-            (all_voters[item] - voters + _PRIOR_RATINGS * usual) / (outsiders + _PRIOR_RATINGS),
-            tally(cast, habits)[group, item] / voters,
-        )
-        certainty = np.minimum(_LEAST_CERTAINTY + outsiders, _MOST_CERTAINTY)
-        agreement = _surprise(voters, raters, vote_rate, vote_rate * certainty)
-
-        # Longer profiles hold more of every item.
-        skip_rate = 1 - (outsiders + 1) / (len(X) - sizes[group] + 2)
-        turnout_rate = 1 - skip_rate ** np.maximum(activity[group], 1)
-        turnout = _surprise(raters, sizes[group], turnout_rate, _TURNOUT_SHAPE)
-
-        evidence = agreement + np.minimum(turnout, _TURNOUT_CAP * agreement)
-        columns = {"group": group, "item": item, "level": level, "evidence": evidence}
-        tables.append(pd.DataFrame({**columns, "chance_rate": turnout_rate * vote_rate}))
-    if not tables:
-        return pd.DataFrame(columns=["group", "item", "level", "evidence", "n_items"], dtype=int)
-    votes = pd.concat(tables, ignore_index=True)
-    votes["n_items"] = (group_raters >= FEWEST_VOTERS).sum(axis=1)[votes["group"]]
-    return votes.sort_values("evidence", ascending=False, kind="stable")
+    evidence = agreement + np.minimum(turnout, _TURNOUT_CAP * agreement)
+    return evidence, turnout_rate * vote_rate
 
 
 def _surprise(hits: Floats, trials: Floats, rate: Floats, shape: Floats | float) -> Floats:

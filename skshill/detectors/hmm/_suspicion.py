@@ -39,7 +39,8 @@ def rating_levels(ratings: Floats, scale: Scale) -> tuple[NDArray[np.int8], int]
     n_steps = _MOST_LEVELS - 1
     if scale.step and span / scale.step < _MOST_LEVELS + 0.5:
         n_steps = max(round(span / scale.step), 1)
-    return np.rint((ratings - scale.lowest) / span * n_steps).astype(np.int8), n_steps + 1
+    levels = np.rint((ratings - scale.lowest) / span * n_steps).clip(0, n_steps)
+    return levels.astype(np.int8), n_steps + 1
 
 
 def user_matching_degree(path_log_probabilities: Floats, lengths: NDArray[np.intp]) -> Floats:

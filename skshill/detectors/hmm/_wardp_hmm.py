@@ -4,37 +4,34 @@ from numbers import Real
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from skshill._sklearn import Interval, StrOptions
 from skshill.cluster import WardP
 from skshill.detectors.hmm._base import BaseHMMDetector, Decoded
-from skshill.detectors.hmm._campaigns import Ballots, find_campaigns
+from skshill.detectors.hmm._campaigns import find_campaigns
 from skshill.detectors.hmm._model import PSEUDO_COUNT, viterbi
 from skshill.detectors.hmm._passes import Floats
 from skshill.detectors.hmm._suspicion import rating_levels, user_matching_degree
-from skshill.profiles import Scale
+from skshill.detectors.hmm._traits import Limits, Traits, spread_of
+from skshill.detectors.hmm._votes import Ballots
+from skshill.profiles import Profiles, Scale
 
 # The tree is searched down to this many clusters, built from at most this many cells.
 _N_CLUSTERS, _N_CELLS = 256, 1000
-# A profile of this length has its matching degree half believed.
-_SHORT_PROFILE = 10
-# The limits for new users are widened to what about this many fitted users would have set.
-_ENOUGH_USERS = 1000
 
 
 class WardpHMMDetector(BaseHMMDetector):
     """Find attackers without labels, by an HMM of users' item sequences and Ward_p clustering.
 
     By default, users are clustered by how they match the HMM, and a group is accused only if it
-    agrees on the rating of some item far beyond chance. A user who was not fitted on is also
-    accused for matching the HMM worse than any genuine user did.
+    agrees on the rating of some item far beyond chance. A user is also accused for matching the
+    HMM worse than all but the few oddest fitted users, which is what catches tomorrow's attackers.
 
     Parameters
     ----------
     n_states : int, default=5
         The number of hidden states, at most 100.
-    p : float, default=2.0
+    p : float, default=3.0
         The exponent of Ward_p, above 1 and at most 10.
     cut : {"evidence", "paper"}, default="evidence"
         "paper" is the published method: of two clusters by USD, the higher is the attack. It
@@ -100,7 +97,7 @@ class WardpHMMDetector(BaseHMMDetector):
         self,
         n_states: int = 5,
         *,
-        p: float = 2.0,
+        p: float = 3.0,
         cut: str = "evidence",
         significance: float = 0.01,
         matching_weight: float = 0.7,
@@ -123,86 +120,56 @@ class WardpHMMDetector(BaseHMMDetector):
         if self.cut == "paper":
             self._cut_in_two(users, self.p)
             return
-        self._item_counts = np.bincount(users.sequences.symbols, minlength=self.n_features_in_ + 1)
-        self._fit_campaigns(users)
-        self._fit_limits(users)
+        X, sequences, matching_degrees = users
+        counts = np.bincount(sequences.symbols, minlength=self.n_features_in_ + 1)
+        prior = PSEUDO_COUNT * self.n_states
+        total = (counts + prior).sum()
+        self._popularity = (counts + prior) / total
+        traits = Traits.of(sequences, matching_degrees, self._popularity)
+        self._fit_campaigns(X, self._coordinates(users, traits))
+
+        # The HMM flatters those it was fitted on, so the limits also see them as if they were new.
+        degrees = user_matching_degree(viterbi(self.hmm_, sequences, held_out=True), traits.lengths)
+        held_out = Traits.of(sequences, degrees, (np.maximum(counts - 1, 0) + prior) / total)
+        unaccused = (self._campaign_log_odds(users, traits) <= 0) & (X.lengths > 0)
+        self._limits = Limits.of(traits, held_out, unaccused if unaccused.any() else X.lengths > 0)
 
     def _decide(self, users: Decoded) -> Floats:
         if self.cut == "paper":
             return super()._decide(users)
-        excess = (self._oddity(users) - self._limits) / self._oddity_spread
-        scores = np.maximum(excess.max(axis=1), self._campaign_log_odds(users))
-        return np.where(users.profiles.lengths > 0, scores, np.minimum(scores, -1))
+        traits = Traits.of(users.sequences, users.matching_degrees, self._popularity)
+        return np.maximum(self._limits.excess(traits), self._campaign_log_odds(users, traits))
 
-    def _fit_campaigns(self, users: Decoded) -> None:
-        # One rating says nothing of its author beyond the item, so a group of such users is no news.
-        lengths = users.profiles.lengths
-        grouped = lengths >= min(2, lengths.max())
-        coordinates = self._coordinates(users)[grouped]
-        self._centre, self._spread = coordinates.mean(axis=0), _spread_of(coordinates)
+    def _coordinates(self, users: Decoded, traits: Traits) -> Floats:
+        """Return what is clustered. The accuracy benchmark overrides it with other choices."""
+        return traits.coordinates()
+
+    def _fit_campaigns(self, X: Profiles, coordinates: Floats) -> None:
+        # One rating tells nothing of its author but the item, so a group of such users is no news.
+        grouped = X.lengths >= min(2, X.lengths.max())
+        coordinates = coordinates[grouped]
+        self._centre, self._spread = coordinates.mean(axis=0), spread_of(coordinates)
         points = (coordinates - self._centre) / self._spread
+        # More clusters than distinct users would split equal users by their row numbers.
         n_clusters = min(_N_CLUSTERS, len(np.unique(points[:, 0])))
         self.ward_ = WardP(n_clusters, p=self.p, max_cells=_N_CELLS).fit(points)
         self._campaigns = find_campaigns(
-            users.profiles[grouped], points, self.ward_, self._suspect_levels(), self.significance
+            X[grouped], points, self.ward_, self._suspect_levels(), self.significance
         )
-        items = list(dict.fromkeys(campaign.item for campaign in self._campaigns))
-        self.targets_ = users.profiles.item_ids[items]
+        items = dict.fromkeys(campaign.item for campaign in self._campaigns)
+        self.targets_ = X.item_ids[list(items)]
 
     def _suspect_levels(self) -> list[int]:
         _, n_levels = rating_levels(np.empty(0), self.scale_)
         low, high = list(range(n_levels // 2)), list(range((n_levels + 1) // 2, n_levels))
         return {"auto": low + high, "push": high, "nuke": low}[self.intent]
 
-    def _campaign_log_odds(self, users: Decoded) -> Floats:
+    def _campaign_log_odds(self, users: Decoded, traits: Traits) -> Floats:
         log_odds = np.full(len(users.profiles), -np.inf)
         if self._campaigns:
-            points = (self._coordinates(users) - self._centre) / self._spread
+            points = (self._coordinates(users, traits) - self._centre) / self._spread
             ballots = Ballots(users.profiles, self.scale_)
-            for campaign in self._campaigns:
-                voters, _ = ballots.raters(campaign.item, campaign.level)
-                log_odds[voters] = np.maximum(log_odds[voters], campaign.log_odds(points[voters]))
+            for item, level, mixture in self._campaigns:
+                voters, _ = ballots.raters(item, level)
+                log_odds[voters] = np.maximum(log_odds[voters], mixture.log_odds(points[voters]))
         return log_odds
-
-    def _fit_limits(self, users: Decoded) -> None:
-        """Set how odd a user may be with no known target: odder than any unaccused user here."""
-        lengths = users.profiles.lengths
-        unaccused = self._campaign_log_odds(users) <= 0
-        self._usual_mismatch = np.median(-np.log(users.matching_degrees[lengths > 0]))
-        # The HMM flatters those it was fitted on, so they are also judged as if they were new.
-        as_new = user_matching_degree(viterbi(self.hmm_, users.sequences, held_out=True), lengths)
-        oddity = np.maximum(
-            self._oddity(users), self._oddity(users._replace(matching_degrees=as_new), True)
-        )
-        self._oddity_spread = _spread_of(oddity[lengths > 0])
-        margin = max(np.log(_ENOUGH_USERS / np.count_nonzero(lengths)), 0.01)
-        self._limits = oddity[unaccused].max(axis=0, initial=0) + margin * self._oddity_spread
-
-    def _coordinates(self, users: Decoded) -> Floats:
-        """Return what users are clustered on. None of it depends on the value of a rating."""
-        lengths = np.maximum(users.profiles.lengths, 1)
-        mismatch = -np.log(users.matching_degrees)
-        return np.column_stack([mismatch, self._coherence(users), np.log(lengths)])
-
-    def _oddity(self, users: Decoded, held_out: bool = False) -> Floats:
-        """Return two signs of a lone fake: a poor match, and items that do not belong together."""
-        lengths = users.profiles.lengths
-        mismatch = -np.log(users.matching_degrees) - self._usual_mismatch
-        incoherence = -self._coherence(users, held_out) * np.sqrt(lengths)
-        return np.column_stack([mismatch * lengths / (lengths + _SHORT_PROFILE), incoherence])
-
-    def _coherence(self, users: Decoded, held_out: bool = False) -> Floats:
-        """Return the log of the matching degree over what the items' popularity alone gives."""
-        prior = PSEUDO_COUNT * self.n_states
-        counts = np.maximum(self._item_counts - held_out, 0) + prior
-        log_shares = np.log(counts / (self._item_counts + prior).sum())
-        lengths = users.profiles.lengths
-        owners = np.repeat(np.arange(len(lengths)), lengths)
-        totals = np.bincount(owners, log_shares[users.sequences.symbols], minlength=len(lengths))
-        return np.log(users.matching_degrees) - totals / np.maximum(lengths, 1)
-
-
-def _spread_of(values: Floats) -> NDArray[np.float64]:
-    """Return each column's standard deviation, or 1 where there is only rounding noise."""
-    spread = values.std(axis=0)
-    return np.where(spread > 1e-9, spread, 1.0)
