@@ -7,6 +7,7 @@ import math
 
 import numpy as np
 from numpy.random import Generator
+from numpy.typing import NDArray
 
 from skshill.model_selection._dimensions import Floats
 
@@ -63,24 +64,29 @@ def levy_flight(mu: Floats, theta: Floats, beta: float = 1.5) -> Floats:
     return 0.01 * mu * sigma / np.abs(theta) ** (1 / beta)
 
 
-def dive_succeeds(fitness_after: Floats, fitness_before: Floats) -> np.typing.NDArray[np.bool_]:
+def dive_succeeds(fitness_after: Floats, fitness_before: Floats) -> NDArray[np.bool_]:
     """The test in equations 10 and 11, for a fitness that is maximised."""
     return fitness_after > fitness_before
 
 
 def move(
     X: Floats,
-    flock: Floats,
+    X_rand: Floats,
+    X_m: Floats,
     X_rabbit: Floats,
     E: Floats,
     bounds: tuple[Floats, Floats],
     rng: Generator,
-) -> tuple[Floats, np.typing.NDArray[np.bool_]]:
-    """Lines 10 to 28 of Algorithm 2: return where each row of ``X`` goes, and which rows dive."""
-    q, r, r1, r2, r3, r4, r5 = rng.random((7, len(X), 1))
+    *,
+    per_axis: bool = False,
+) -> tuple[Floats, NDArray[np.bool_]]:
+    """Lines 10 to 28 of Algorithm 2: return where each row of ``X`` goes, and which rows dive.
+
+    The paper draws r1 to r5 once for a hawk; ``per_axis`` draws them for each of its coordinates.
+    """
+    q, r = rng.random((2, len(X), 1))
+    r1, r2, r3, r4, r5 = rng.random((5, len(X), X.shape[1] if per_axis else 1))
     J = 2 * (1 - r5)
-    X_rand = flock[rng.integers(len(flock), size=len(X))]
-    X_m = average_position(flock)
     explores, soft = np.abs(E) >= 1, np.abs(E) >= 0.5
     moved = np.select(
         [explores & (q >= 0.5), explores, (r >= 0.5) & soft, r >= 0.5, soft],

@@ -1,6 +1,8 @@
 """The ask/tell interface of the optimisers, and the paper's Algorithm 2."""
 
+import math
 from collections.abc import Generator
+from typing import Any
 
 import numpy as np
 
@@ -21,15 +23,17 @@ class Hawks:
     """
 
     default_n_hawks: int
-    default_patience: int
+    # By default a plateau is 5 iterations long, or more if they hold fewer candidates than this.
+    min_plateau = 0
 
     def __init__(
-        self, space: Space, *, n_hawks: int, max_iter: int, patience: int | None, seed: int
+        self, space: Space, *, seed: int, n_hawks: Any, max_iter: int, patience: Any
     ) -> None:
         self.space = space
-        self.n_hawks = n_hawks
+        self.n_hawks = self.default_n_hawks if n_hawks == "auto" else n_hawks
         self.max_iter = max_iter
-        self.patience = patience
+        plateau = max(5, math.ceil(self.min_plateau / self.n_hawks))
+        self.patience = plateau if patience == "auto" else patience
         self.rng = np.random.default_rng(seed)
         self.iteration = 0
         self.stop_reason: str | None = None
@@ -58,9 +62,8 @@ class PaperHawks(Hawks):
     """Algorithm 2 as printed, in the coordinates of Algorithm 1."""
 
     default_n_hawks = 30
-    default_patience = 5
 
-    def __init__(self, space: Space, **settings: int) -> None:
+    def __init__(self, space: Space, **settings: Any) -> None:
         super().__init__(space, **settings)
         self._LB, self._UB = np.array([axis.paper_bounds for axis in space.dimensions], float).T
         self._steps = self._hunt()
@@ -99,7 +102,8 @@ class PaperHawks(Hawks):
         bounds = self._LB, self._UB
         E0 = self.rng.uniform(-1, 1, (len(X), 1))
         E = equations.escaping_energy(E0, self.iteration - 1, self.max_iter)
-        Y, dives = equations.move(X, X, X_rabbit, E, bounds, self.rng)
+        X_rand, X_m = self.rng.choice(X, len(X)), equations.average_position(X)
+        Y, dives = equations.move(X, X_rand, X_m, X_rabbit, E, bounds, self.rng)
         S, mu, theta = 1 - self.rng.random((3, *X.shape))
         Z = np.clip(equations.rapid_dive(Y, S, equations.levy_flight(mu, theta)), *bounds)
 

@@ -22,6 +22,7 @@ from skshill._sklearn import (
 )
 from skshill.model_selection._checks import check_data, check_folds, check_names
 from skshill.model_selection._estimators import build, typed
+from skshill.model_selection._guided import GuidedHawks
 from skshill.model_selection._hawks import Hawks, PaperHawks
 from skshill.model_selection._journal import Journal, Result
 from skshill.model_selection._progress import progress_bar
@@ -29,7 +30,7 @@ from skshill.model_selection._space import Space
 from skshill.model_selection._trials import FoldFitter, Trials
 from skshill.model_selection._workers import start_workers
 
-_STRATEGIES: dict[str, type[Hawks]] = {"guided": PaperHawks, "paper": PaperHawks}
+_STRATEGIES: dict[str, type[Hawks]] = {"guided": GuidedHawks, "paper": PaperHawks}
 _CHECK_SCORING = "Check that the scoring suits the labels in each validation fold."
 _COUNT = Interval(numbers.Integral, 1, None, closed="left")
 
@@ -66,8 +67,8 @@ class HHOSearchCV(BaseSearchCV):
         "auto" is 4 for "guided" and 30 for "paper".
     max_iter : int, default=500
     n_iter_no_change : int, "auto" or None, default="auto"
-        Stop after this many iterations without a better score; None never does. "auto" is 12
-        for "guided" and 5 for "paper".
+        Stop after this many iterations without a better score; None never does. "auto" is 5,
+        or for "guided" as many more as it takes to hold 40 candidates.
     max_candidates : int, default=None
         Stop after this many distinct candidates.
     timeout : float, default=None
@@ -223,12 +224,11 @@ class HHOSearchCV(BaseSearchCV):
         return journal
 
     def _search(self, space: Space, fitter: FoldFitter, journal: Journal) -> None:
-        strategy = _STRATEGIES[self.strategy]
-        hawks = strategy(
+        hawks = _STRATEGIES[self.strategy](
             space,
-            n_hawks=_unless_auto(self.n_hawks, strategy.default_n_hawks),
+            n_hawks=self.n_hawks,
             max_iter=self.max_iter,
-            patience=_unless_auto(self.n_iter_no_change, strategy.default_patience),
+            patience=self.n_iter_no_change,
             seed=journal.seed,
         )
         with (
@@ -307,10 +307,6 @@ class HHOSearchCV(BaseSearchCV):
         tags.target_tags.multi_output = inner.target_tags.multi_output
         tags.array_api_support = False
         return tags
-
-
-def _unless_auto(setting: Any, default: int) -> Any:
-    return default if setting == "auto" else setting
 
 
 def _is_unseeded(cv: Any) -> bool:

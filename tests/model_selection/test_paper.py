@@ -8,16 +8,13 @@ from skshill.model_selection._space import Space
 
 
 class FixedDraws:
-    """Gives q and r as asked, r1 to r5 as 0.1 to 0.5 but for r5 = 0.25, and hawk 0 as X_rand."""
+    """Gives q and r as asked, r1 to r5 as 0.1 to 0.5 but for r5 = 0.25."""
 
     def __init__(self, q, r):
-        self.draws = np.array([q, r, 0.1, 0.2, 0.3, 0.4, 0.25])
+        self.draws = iter([[q, r], [0.1, 0.2, 0.3, 0.4, 0.25]])
 
     def random(self, shape):
-        return self.draws.reshape(shape)
-
-    def integers(self, high, size):
-        return np.zeros(size, int)
+        return np.reshape(next(self.draws), shape)
 
 
 @pytest.mark.parametrize(
@@ -34,10 +31,8 @@ class FixedDraws:
     ids=["1a", "1b", "4", "6", "7", "12"],
 )
 def test_each_branch_of_algorithm_2_follows_its_equation(E, q, r, expected, dives):
-    flock = np.array([[2.0], [4.0]])
-    moved, dived = equations.move(
-        flock[1:], flock, 10.0, np.array([[E]]), (1, 21), FixedDraws(q, r)
-    )
+    X, X_m = np.array([[4.0]]), equations.average_position(np.array([[2.0], [4.0]]))
+    moved, dived = equations.move(X, 2.0, X_m, 10.0, np.array([[E]]), (1, 21), FixedDraws(q, r))
     assert (moved.item(), dived.item()) == (pytest.approx(expected), dives)
 
 
