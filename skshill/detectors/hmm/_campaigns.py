@@ -21,8 +21,8 @@ _N_SECOND_LOOKS = 10
 _FITTED_VOTERS = 6
 # A vote must bring this many unaccused users to count as another campaign.
 _FEWEST_NEW = 4
-# Lower than a group's least unity, because a cloud's edge takes in genuine users too.
-_LEAST_MIXTURE_UNITY = 0.85
+# The share of look-alike raters who may dissent, by how wide their cloud is beside the audience's.
+_WIDTHS, _MOST_DISSENT = (0.3, 0.7), (0.15, 0.02)
 
 
 class Campaign(NamedTuple):
@@ -89,10 +89,12 @@ def _shortlist(votes: pd.DataFrame, allowance: float, bar: float) -> pd.DataFram
 def _is_united(mixture: Mixture, voters: Floats, others: Floats) -> bool:
     """Say if nearly all raters who look like the fakes cast the vote.
 
-    They do not where the mixture has grown from a lucky corner of a community to all of it.
+    A community of taste is as varied as any audience, and has dissenters. Fakes from one generator
+    are either far more alike, so that a few genuine users among them prove nothing, or unanimous.
     """
     alike = mixture.log_odds(np.vstack([voters, others]), len(others)) > 0
-    return bool(alike.any() and alike[: len(voters)].sum() >= _LEAST_MIXTURE_UNITY * alike.sum())
+    allowed = np.interp(mixture.relative_width, _WIDTHS, _MOST_DISSENT)
+    return bool(alike[len(voters) :].sum() < allowed * alike.sum())
 
 
 def _redrawn_evidence(campaign: Campaign, points: Floats, ballots: Ballots) -> float:

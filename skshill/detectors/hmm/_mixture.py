@@ -57,6 +57,12 @@ class Mixture(NamedTuple):
             beliefs = expit(mixture.log_odds(voters))
         return mixture
 
+    @property
+    def relative_width(self) -> float:
+        """The width of the fakes' cloud over the genuine one's, as a geometric mean of axes."""
+        volumes = np.linalg.det(self.fake.shape) / np.linalg.det(self.genuine.shape)
+        return volumes ** (0.5 / len(self.fake.centre))
+
     def log_odds(self, points: Floats, n_more_genuine: int = 0) -> Floats:
         """Return the log odds that users at ``points`` are fakes, given that they cast the vote.
 
