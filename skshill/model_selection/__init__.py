@@ -1,6 +1,7 @@
 """Hyperparameter search by Harris Hawks optimization, for any scikit-learn estimator."""
 
 from skshill.model_selection._dimensions import Integer, Real
+from skshill.model_selection._plot import ParameterScoreDisplay, SearchHistoryDisplay
 from skshill.model_selection._search import HHOSearchCV
 
-__all__ = ["HHOSearchCV", "Integer", "Real"]
+__all__ = ["HHOSearchCV", "Integer", "ParameterScoreDisplay", "Real", "SearchHistoryDisplay"]

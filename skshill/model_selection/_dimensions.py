@@ -94,7 +94,7 @@ class Real(Dimension):
     log: bool = False
 
     def __post_init__(self) -> None:
-        if not all(_is_number(end) and math.isfinite(end) for end in (self.low, self.high)):
+        if not all(is_number(end) and math.isfinite(end) for end in (self.low, self.high)):
             raise ValueError(f"{self} needs two finite numbers.")
         _check_order(self)
         if self.log and self.low <= 0:
@@ -188,7 +188,7 @@ def as_dimension(name: str, values: Any) -> Dimension:
     if isinstance(values, range):
         values = values if values.step > 0 else values[::-1]
         return Integer(values[0], values[-1]) if values.step == 1 else Choice(values, ordered=True)
-    ordered = all(_is_number(value) for value in values)
+    ordered = all(is_number(value) for value in values)
     if ordered and isinstance(values, tuple) and len(values) == 2:
         kind = "Integer" if all(isinstance(end, numbers.Integral) for end in values) else "Real"
         raise ValueError(
@@ -212,7 +212,7 @@ def identity(value: Any) -> Hashable:
     return id(value)
 
 
-def _is_number(value: Any) -> bool:
+def is_number(value: Any) -> bool:
     return isinstance(value, numbers.Real) and not isinstance(value, bool)
 
 

@@ -15,9 +15,10 @@ def progress_bar(total: int | None, *, show: bool) -> Iterator[Callable[[dict[st
         yield lambda record: None
         return
     columns = BarColumn(), MofNCompleteColumn(), "candidates", TimeElapsedColumn()
-    with Progress(*columns, "{task.description}", console=Console(stderr=True)) as progress:
-        task = progress.add_task("", total=total)
-        yield lambda record: progress.update(
+    console = Console(stderr=True)
+    with Progress(*columns, "{task.description}", console=console, redirect_stdout=False) as bar:
+        task = bar.add_task("", total=total)
+        yield lambda record: bar.update(
             task,
             completed=record["n_candidates"],
             description=f"iteration {record['iteration']}, best score {record['best_score']:.4g}",

@@ -11,7 +11,7 @@ from copy import copy
 from queue import SimpleQueue
 from typing import Any
 
-from joblib import Parallel, effective_n_jobs
+from joblib import Parallel, delayed, effective_n_jobs
 from joblib.parallel import BatchedCalls, get_active_backend
 
 from skshill._sklearn import with_current_config
@@ -86,10 +86,13 @@ def start_workers(job: Callable[..., Any], n_jobs: int | None) -> Iterator[Worke
     if n_workers == 1 and not on_dask:
         yield Workers(job)
         return
-    with Parallel(n_jobs, backend=backend), backend.retrieval_context():
+    with Parallel(n_jobs, backend=backend) as parallel:
+        # One ordinary call makes ``parallel`` the owner of the memory maps, so that it frees them.
+        parallel([delayed(int)()])
         backend.start_call()
         try:
-            yield (DaskWorkers if on_dask else ParallelWorkers)(job, backend, n_workers)
+            with backend.retrieval_context():
+                yield (DaskWorkers if on_dask else ParallelWorkers)(job, backend, n_workers)
         except BaseException:
             backend.abort_everything(ensure_ready=False)
             raise

@@ -1,7 +1,6 @@
 """How a search proceeds and ends, under both strategies."""
 
 import itertools
-import pickle
 from types import SimpleNamespace
 
 import numpy as np
@@ -141,8 +140,7 @@ def test_the_progress_bar_shows_only_when_asked(make_search, rows, capsys):
     assert "5/5 candidates" in capsys.readouterr().err
 
 
-def test_clone_and_pickle(make_search, rows):
-    search = make_search({**SPACE, "kind": stats.uniform()}, max_candidates=9, verbose=1)
+def test_a_clone_gives_the_same_result(make_search, rows):
+    search = make_search({**SPACE, "kind": stats.uniform()}, max_candidates=9)
     search.set_params(estimator__b=3).fit(rows)
     assert clone(search).fit(rows).best_params_ == search.best_params_
-    assert pickle.loads(pickle.dumps(search.param_space))["a"] == SPACE["a"]

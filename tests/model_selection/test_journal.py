@@ -1,0 +1,177 @@
+import json
+import os
+import signal
+import subprocess
+import sys
+from functools import partial
+
+import numpy as np
+import pandas as pd
+import pytest
+from joblib import parallel_config
+from numpy.testing import assert_equal
+from scipy import sparse, stats
+from sklearn.metrics import fbeta_score, make_scorer
+from sklearn.model_selection import KFold, ShuffleSplit
+
+from skshill.model_selection import HHOSearchCV, Real
+from skshill.model_selection._fingerprint import fingerprint
+from skshill.profiles import Profiles
+
+SPACE = {"a": Real(0, 1), "b": stats.randint(0, 100)}
+
+
+@pytest.fixture
+def path(tmp_path):
+    return tmp_path / "search.jsonl"
+
+
+def outcome(search):
+    return {key: value for key, value in search.cv_results_.items() if "time" not in key}
+
+
+def test_an_unseeded_search_resumes_from_a_cut_anywhere(make_search, bowl, rows, path):
+    options = {"cv": ShuffleSplit(2), "random_state": None, "n_hawks": 4, "max_candidates": 12}
+    search = make_search(SPACE, journal=path, **options).fit(rows)
+    whole, content = outcome(search), path.read_bytes()
+    ends = np.cumsum([len(line) for line in content.splitlines(keepends=True)])
+    for cut in [ends[0], ends[0] + 1, ends[5] - 1, ends[19] + 40, ends[-1] - 1, ends[-1]]:
+        path.write_bytes(content[:cut])
+        bowl.fits = []
+        assert_equal(outcome(search.fit(rows)), whole)
+        assert len(bowl.fits) == (ends > cut).sum()
+        assert len([json.loads(line) for line in path.read_text().splitlines()]) == len(ends)
+
+
+@pytest.mark.parametrize("cut", [0, 5, 100])
+def test_a_torn_first_line_starts_afresh(make_search, rows, path, cut):
+    search = make_search(SPACE, journal=path, max_candidates=2).fit(rows)
+    header = path.read_bytes().splitlines()[0]
+    path.write_bytes(header[:cut])
+    search.fit(rows)
+    assert path.read_bytes().splitlines()[0] == header
+
+
+@pytest.mark.parametrize("n_jobs", [1, 2])
+def test_ctrl_c_loses_no_finished_fit(make_search, bowl, rows, path, n_jobs):
+    whole = outcome(make_search(SPACE, max_candidates=12).fit(rows))
+    bowl.fits, bowl.interrupt_at = [], 9
+    search = make_search(SPACE, journal=path, max_candidates=12, n_jobs=n_jobs)
+    with parallel_config(backend="threading"), pytest.raises(KeyboardInterrupt):
+        search.fit(rows)
+    # Another worker may be in the middle of a fit.
+    assert len(path.read_text().splitlines()[1:]) > 9 - n_jobs
+    bowl.interrupt_at = None
+    assert_equal(outcome(search.set_params(n_jobs=1).fit(rows)), whole)
+    assert len(path.read_text().splitlines()[1:]) == 24
+
+
+@pytest.mark.filterwarnings("ignore:One or more", "ignore::sklearn.exceptions.FitFailedWarning")
+def test_failures_are_recorded_as_strict_json_and_a_search_can_be_extended(
+    make_search, bowl, rows, path
+):
+    space = {"a": Real(0, 1), "kind": ["broken", "nan", "fine"]}
+    make_search(space, journal=path, max_candidates=9).fit(rows)
+    longer = make_search(space, journal=path, max_candidates=12).fit(rows)
+    assert len(bowl.fits) == 24
+    assert_equal(longer.history_, make_search(space, max_candidates=12).fit(rows).history_)
+    for line in path.read_text().splitlines():
+        json.loads(line, parse_constant=pytest.fail)
+
+
+@pytest.mark.parametrize(
+    ("change", "named"),
+    [
+        ({}, "data"),
+        ({"estimator__kind": "other"}, "estimator"),
+        ({"param_space": {**SPACE, "b": stats.randint(0, 99)}}, "space"),
+        ({"cv": 3}, "folds"),
+        ({"cv": KFold(2, shuffle=True)}, "folds"),
+        ({"scoring": lambda model, X: 2.0}, "scoring"),
+        ({"random_state": 1}, "random_state"),
+    ],
+)
+def test_another_searchs_journal_is_refused_and_left_intact(bowl, rows, path, change, named):
+    options = {"scoring": lambda model, X: 1.0, "cv": 2, "random_state": 0, "max_candidates": 2}
+    search = HHOSearchCV(bowl(), SPACE, journal=path, **options).fit(rows)
+    path.write_bytes(content := path.read_bytes()[:-9])
+    with pytest.raises(ValueError, match=f"differs in its {named}\\."):
+        search.set_params(**change).fit(rows if change else rows + 1)
+    assert path.read_bytes() == content
+
+
+@pytest.mark.parametrize(
+    ("damage", "message"),
+    [
+        (lambda text: "my notes", "not a search journal"),
+        (lambda text: text.replace('"version": 1', '"version": 2'), "format version 2"),
+        (lambda text: text.replace('"fold": 1', "#", 1), "damaged at line 3"),
+    ],
+)
+def test_an_unreadable_file_is_left_intact(make_search, rows, path, damage, message):
+    search = make_search(SPACE, journal=path, max_candidates=2).fit(rows)
+    path.write_text(text := damage(path.read_text()))
+    with pytest.raises(ValueError, match=message):
+        search.fit(rows)
+    assert path.read_text() == text
+
+
+def adds(amount):
+    return lambda x: x + amount
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        adds,
+        lambda n: partial(max, n),
+        lambda n: make_scorer(fbeta_score, beta=n),
+        lambda n: np.array(["a", n], dtype=object),
+        lambda n: np.where(np.arange(5000) == 2500, n, 0),
+        lambda n: sparse.coo_array([[0, n]]),
+        lambda n: pd.DataFrame({"text": ["a", str(n)], "day": pd.to_datetime([0, 1])}),
+        lambda n: Profiles([[1, 2]], times=[5, n]),
+        lambda n: stats.uniform(0, n),
+    ],
+)
+def test_fingerprints_follow_the_content(make):
+    assert fingerprint(make(1)) == fingerprint(make(1)) != fingerprint(make(2))
+
+
+SCRIPT = """
+import os, signal, sys
+import numpy as np
+from scipy import stats
+from sklearn.linear_model import Ridge
+from skshill.model_selection import HHOSearchCV
+
+class Mortal(Ridge):
+    n_fits = 0
+
+    def fit(self, X, y):
+        if Mortal.n_fits == int(sys.argv[2]):
+            os.kill(os.getpid(), signal.SIGKILL)
+        Mortal.n_fits += 1
+        return super().fit(X, y)
+
+def scoring(model, X, y):
+    return model.score(X, y) if model.solver in {"auto", "svd", "lsqr"} else 0
+
+X = np.random.default_rng(0).normal(size=(30, 3))
+space = {"alpha": stats.loguniform(0.1, 99), "solver": ["auto", "svd"]}
+search = HHOSearchCV(Mortal(), space, scoring=scoring, cv=2, max_candidates=14, random_state=0)
+resumed = search.set_params(journal=sys.argv[1]).fit(X, X[:, 0] ** 3).history_
+print(Mortal.n_fits, resumed == search.set_params(journal=None).fit(X, X[:, 0] ** 3).history_)
+"""
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs SIGKILL")
+def test_a_killed_search_resumes_in_another_process(path):
+    def run(kill_after, hash_seed):
+        command = [sys.executable, "-c", SCRIPT, path, str(kill_after)]
+        environment = {**os.environ, "PYTHONHASHSEED": hash_seed}
+        return subprocess.run(command, env=environment, capture_output=True, text=True)
+
+    assert run(21, "1").returncode == -signal.SIGKILL
+    resumed = run(-1, "2")
+    assert resumed.stdout.split() == [str(28 - 21 + 1), "True"], resumed.stderr
