@@ -1,6 +1,12 @@
 """Find shilling attacks in ratings data, with scikit-learn estimators."""
 
-from skshill.detectors import CNNSADClassifier, DLDRAClassifier, PlantedAttackClassifier
+from skshill.detectors import (
+    CNNSADClassifier,
+    DLDRAClassifier,
+    PlantedAttackClassifier,
+    UDHMMDetector,
+    WardpHMMDetector,
+)
 from skshill.evaluation import planted_attack_scorer
 from skshill.model_selection import HHOSearchCV
 from skshill.preprocessing import ToMatrix
@@ -13,5 +19,7 @@ __all__ = [
     "PlantedAttackClassifier",
     "Profiles",
     "ToMatrix",
+    "UDHMMDetector",
+    "WardpHMMDetector",
     "planted_attack_scorer",
 ]

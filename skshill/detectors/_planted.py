@@ -11,8 +11,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from skshill._sklearn import HasMethods, check_sample_weight, fit_context
 from skshill.detectors._base import BaseShillingClassifier
-from skshill.preprocessing import ToMatrix
-from skshill.preprocessing._to_matrix import takes_profiles
+from skshill.preprocessing import ToMatrix, takes_profiles
 from skshill.profiles import Profiles, ProfilesLike, as_profiles, check_labels, check_profiles
 
 

@@ -12,8 +12,7 @@ from sklearn.utils import check_random_state
 
 from skshill._sklearn import validate_params
 from skshill.attacks import BaseAttack, MixedAttack
-from skshill.preprocessing import ToMatrix
-from skshill.preprocessing._to_matrix import takes_profiles
+from skshill.preprocessing import ToMatrix, takes_profiles
 from skshill.profiles import ProfilesLike, as_profiles
 
 

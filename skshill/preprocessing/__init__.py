@@ -1,6 +1,6 @@
 """Turning profiles into what other estimators take."""
 
 from skshill.preprocessing._images import ImageLayout, encode_ratings
-from skshill.preprocessing._to_matrix import ToMatrix
+from skshill.preprocessing._to_matrix import ToMatrix, takes_profiles
 
-__all__ = ["ImageLayout", "ToMatrix", "encode_ratings"]
+__all__ = ["ImageLayout", "ToMatrix", "encode_ratings", "takes_profiles"]

@@ -31,11 +31,11 @@ def as_profiles(X: ProfilesLike) -> Profiles:
 
     A 0 in a bare sparse matrix means unrated even if it is stored, as in the dense equivalent.
     """
-    if isinstance(X, sparse.sparray | sparse.spmatrix):
-        matrix = Profiles(X).matrix.copy()
-        matrix.eliminate_zeros()
-        X = matrix
     profiles = X if isinstance(X, Profiles) else Profiles(X)
+    if sparse.issparse(X) and not profiles.matrix.data.all():
+        matrix = profiles.matrix.copy()
+        matrix.eliminate_zeros()
+        profiles = Profiles(matrix)
     for count, ours, theirs in zip(
         profiles.shape, ("users", "items"), ("sample", "feature"), strict=True
     ):

@@ -12,8 +12,9 @@ from scipy import sparse
 
 from skshill.profiles._matrices import csr_from_sorted
 
-_ID_COLUMN = re.compile(
-    r"(user|customer|reviewer|account|member|item|product|movie)[ _-]?(id)?|[ui]_?id|asin",
+_NOT_AN_ITEM = re.compile(
+    r"(user|customer|reviewer|account|member|item|product|movie)[ _-]?(id)?|[ui]_?id|asin"
+    r"|ratings?|timestamp",
     re.IGNORECASE,
 )
 _WIDE_OR_LONG = (
@@ -53,8 +54,8 @@ def read_long(
 def read_wide(frame: pd.DataFrame) -> tuple[pd.DataFrame, pd.Index | None]:
     """Return a users-by-items frame with numbers in its cells, and its item ids if it has any."""
     for name in frame.columns:
-        if isinstance(name, str) and _ID_COLUMN.fullmatch(name.strip()):
-            raise ValueError(f"The column {name!r} holds ids, not ratings. {_WIDE_OR_LONG}")
+        if isinstance(name, str) and _NOT_AN_ITEM.fullmatch(name.strip()):
+            raise ValueError(f"The column {name!r} is not an item. {_WIDE_OR_LONG}")
     if not all(map(pd.api.types.is_numeric_dtype, frame.dtypes)):
         try:
             frame = frame.astype(object).replace(r"^\s*$", np.nan, regex=True).fillna(np.nan)

@@ -10,6 +10,8 @@ POOL = 2
 # Shifts the sigmoid to pass through 0 with a slope of 1. Uncentred, it turns thousands of blank
 # cells into 0.5, which drown the few ratings: the networks then learn nothing.
 SIGMOID_CENTRING = {"scale": 4.0, "offset": -2.0}
+# With their gradients and Adam's two moments, this many weights take 4 GiB.
+_MOST_WEIGHTS = 2**28
 
 
 @dataclass(frozen=True)
@@ -24,6 +26,14 @@ class Architecture:
     kernel_size: int
     hidden_units: tuple[int, ...]
     activation: str
+
+    def __post_init__(self) -> None:
+        n_weights = math.prod((*self.grids[-1], self.filters[-1], *self.hidden_units[:1]))
+        if n_weights > _MOST_WEIGHTS:
+            raise ValueError(
+                f"The first dense layer would have {n_weights:,} weights, over the limit of "
+                f"{_MOST_WEIGHTS:,}. Use fewer filters or hidden_units, or a smaller image."
+            )
 
     @property
     def patch_side(self) -> int:
@@ -47,11 +57,6 @@ class Architecture:
             (0, padded - side)
             for padded, side in zip(self.grids[0], self.layout.shape, strict=True)
         )
-
-    @property
-    def n_values(self) -> int:
-        """The number of values in the first stage's convolution of one image."""
-        return math.prod(self.grids[0]) * self.filters[0]
 
     def _sides(self, side: int) -> list[int]:
         overlap = self.kernel_size - 1

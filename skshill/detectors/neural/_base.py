@@ -1,9 +1,7 @@
 """The scikit-learn side of every neural detector."""
 
-import os
 from abc import ABCMeta, abstractmethod
 from numbers import Integral, Real
-from types import ModuleType
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -22,6 +20,8 @@ from skshill.profiles import Profiles, ProfilesLike, check_labels, check_profile
 
 if TYPE_CHECKING:
     import keras
+
+    from skshill.detectors.neural._keras import RatingsClassifier
 
 ACTIVATIONS = ("linear", "sigmoid", "tanh", "elu", "relu", "selu")
 # Guessing has a loss of 0.7. At this one the weights have blown up, even if they are finite.
@@ -89,13 +89,13 @@ class BaseNeuralClassifier(BaseShillingClassifier, metaclass=ABCMeta):
         self : object
         """
         # A refit that fails must not leave the old network beside the new data's items.
-        vars(self).pop("keras_classifier_", None)
+        self.__dict__.pop("keras_classifier_", None)
         profiles = check_profiles(self, X, reset=True)
         labels = check_labels(profiles, y, self.pos_label)
         self.classes_, targets = np.unique(labels, return_inverse=True)
         weights = self._weigh(profiles, labels, sample_weight)
         architecture = self._architecture()
-        classifier = _load_keras().make_classifier(
+        classifier = _load_keras().build(
             architecture,
             learning_rate=float(self.learning_rate),
             batch_size=int(self.batch_size),
@@ -130,7 +130,7 @@ class BaseNeuralClassifier(BaseShillingClassifier, metaclass=ABCMeta):
         It takes `to_images` and gives the probability of ``classes_[1]``.
         """
         check_is_fitted(self)
-        return _load_keras().export(self.keras_classifier_)
+        return self.keras_classifier_.export()
 
     def to_images(self, X: ProfilesLike) -> NDArray[np.float32]:
         """Return the network's input, of shape (n_users, height, width, 1).
@@ -181,7 +181,7 @@ class BaseNeuralClassifier(BaseShillingClassifier, metaclass=ABCMeta):
             )
         return (weights / weights[weights > 0].mean()).astype(np.float32)
 
-    def _refuse_divergence(self, classifier: Any) -> None:
+    def _refuse_divergence(self, classifier: "RatingsClassifier") -> None:
         losses = classifier.history_["loss"]
         finite = all(np.isfinite(weight).all() for weight in classifier.model_.get_weights())
         if not (finite and losses[-1] < _DIVERGED_LOSS):
@@ -191,9 +191,8 @@ class BaseNeuralClassifier(BaseShillingClassifier, metaclass=ABCMeta):
             )
 
 
-def _load_keras() -> ModuleType:
-    """Import Keras on first use, without TensorFlow's start-up notices."""
-    os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
-    from skshill.detectors.neural import _keras
+def _load_keras() -> "type[RatingsClassifier]":
+    """Import Keras on first use: it takes seconds."""
+    from skshill.detectors.neural._keras import RatingsClassifier
 
-    return _keras
+    return RatingsClassifier

@@ -9,16 +9,15 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from skshill.detectors.neural._architecture import Architecture
+from skshill.detectors.neural._architecture import POOL, Architecture
 from skshill.detectors.neural._cells import ActiveCells, find_active_cells
 
 # Sparse images are kept between epochs up to this many stored pixels (256 MiB).
 _MOST_KEPT_PIXELS = 2**25
 # Where more of the first stage's cells than this are active, convolving everything is quicker.
-_MOST_ACTIVE_SHARE = 0.45
+_MOST_ACTIVE_SHARE = 0.6
 _USERS_SAMPLED = 64
-# Prediction works on about this many convolution values at a time.
-_VALUES_PER_PREDICTION = 2**22
+_CELLS_PER_PREDICTION = 2**17
 
 
 class Images:
@@ -28,7 +27,8 @@ class Images:
         self._ratings = ratings
         self.architecture = architecture
         self._layout = architecture.layout
-        affordable = self._layout.count_pixels(ratings).sum() <= _MOST_KEPT_PIXELS
+        self._n_pixels = self._layout.count_pixels(ratings)
+        affordable = self._n_pixels.sum() <= _MOST_KEPT_PIXELS
         self._images = self._layout.draw(ratings) if affordable else None
 
     def __len__(self) -> int:
@@ -40,10 +40,16 @@ class Images:
         n_cells = len(rows) * math.prod(self.architecture.grids[1])
         return len(self.active_cells(rows).pixels) <= _MOST_ACTIVE_SHARE * n_cells
 
-    def prediction_rows(self) -> list[NDArray[np.intp]]:
-        """Return every user in order, in batches of bounded memory."""
-        n_batches = math.ceil(len(self) * self.architecture.n_values / _VALUES_PER_PREDICTION)
-        return np.array_split(np.arange(len(self)), min(len(self), n_batches))
+    def prediction_rows(self, skip_blanks: bool) -> list[NDArray[np.intp]]:
+        """Return every user in order, in batches of about equal work."""
+        grids = self.architecture.grids
+        n_cells = np.minimum(self._n_pixels * POOL**2, math.prod(grids[1])) + 1
+        if not skip_blanks:
+            n_cells[:] = math.prod(grids[1])
+        elif self.architecture.hidden_units:
+            n_cells += math.prod(grids[-1])
+        batch_numbers = n_cells.cumsum() // _CELLS_PER_PREDICTION
+        return np.split(np.arange(len(self)), np.flatnonzero(np.diff(batch_numbers)) + 1)
 
     def active_cells(self, rows: NDArray[np.intp]) -> ActiveCells:
         return find_active_cells(*self._locate(rows), self.architecture)

@@ -1,37 +1,49 @@
 """Training and prediction on the CPU with TensorFlow, without the cost of dense stock layers."""
 
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from itertools import chain
 from typing import Any
 
 import keras
 import numpy as np
 import tensorflow as tf
+from joblib import cpu_count
 from numpy.typing import NDArray
 
 from skshill.detectors.neural._batches import Course, Images
 from skshill.detectors.neural._forward import logits
 
+# Each thread holds a batch in memory.
+_MOST_PREDICTION_THREADS = 4
+
+
+def sees_gpu() -> bool:
+    return bool(tf.config.get_visible_devices("GPU"))
+
 
 def train(
-    weights: Sequence[tf.Variable], adam: keras.optimizers.Adam, course: Course
+    weights: Sequence[tf.Variable],
+    adam: keras.optimizers.Adam,
+    course: Course,
+    *,
+    skip_blanks: bool,
 ) -> Iterator[float]:
     """Train ``weights`` for one more epoch each time it is asked, and yield that epoch's loss."""
     images = course.images
-    mostly_blank = images.are_mostly_blank()
-    next_batch = _as_op(course.batches(images.active_cells if mostly_blank else images.dense))
+    batches = _as_dataset(course.batches(images.active_cells if skip_blanks else images.dense))
     apply_gradients = _fused_adam(adam, weights)
 
     @tf.autograph.experimental.do_not_convert
-    def step(number: tf.Tensor) -> tf.Tensor:
-        batch, target, weight = next_batch()
+    def step(number: tf.Tensor, lesson: tuple[Any, tf.Tensor, tf.Tensor]) -> tf.Tensor:
+        batch, target, weight = lesson
         values = [variable.read_value() for variable in weights]
         with tf.GradientTape(watch_accessed_variables=False) as tape:
             tape.watch(values)
             predicted = logits(batch, tf.size(target), values, images.architecture)
             total = tf.reduce_sum(weight * tf.nn.softplus((1 - 2 * target) * predicted))
             loss = total / tf.cast(tf.size(target), tf.float32)
-        apply_gradients(tape.gradient(loss, values), tf.cast(number + 1, tf.float32))
+        apply_gradients(tape.gradient(loss, values), tf.cast(number, tf.float32))
         return total
 
     # The steps run inside a tf.data pipeline. That spares each a round trip through Python, and
@@ -39,38 +51,43 @@ def train(
     options = tf.data.Options()
     options.autotune.enabled = False
     options.experimental_optimization.apply_default_optimizations = False
-    if mostly_blank:
-        options.threading.max_intra_op_parallelism = 1
-    epochs = tf.data.Dataset.counter().map(step).batch(course.steps_per_epoch).with_options(options)
+    options.threading.max_intra_op_parallelism = 1 if skip_blanks else 0
+    epochs = batches.prefetch(2).map(step).batch(course.steps_per_epoch).with_options(options)
     for totals in epochs.as_numpy_iterator():
         yield float(totals.sum(dtype=np.float64)) / len(images)
 
 
-def predict(weights: Sequence[tf.Variable], images: Images) -> NDArray[np.float64]:
+def predict(
+    weights: Sequence[tf.Variable], images: Images, *, skip_blanks: bool
+) -> NDArray[np.float64]:
     """Return every user's log-odds."""
-    # In float32 the last digits would depend on who else is in the batch.
-    values = [tf.cast(variable, tf.float64) for variable in weights]
-    return np.concatenate(
-        [
-            logits(images.active_cells(rows), len(rows), values, images.architecture).numpy()
-            for rows in images.prediction_rows()
-        ]
-    )
+    n_stages = len(images.architecture.filters)
+    # In float32, a dense layer's last digits would depend on who else is in the batch.
+    values = [*weights[:n_stages], *(tf.cast(weight, tf.float64) for weight in weights[n_stages:])]
+    draw = images.active_cells if skip_blanks else images.dense
+
+    def score(rows: NDArray[np.intp]) -> NDArray[np.float64]:
+        return logits(draw(rows), len(rows), values, images.architecture).numpy()
+
+    with ThreadPoolExecutor(min(cpu_count(), _MOST_PREDICTION_THREADS)) as pool:
+        return np.concatenate(list(pool.map(score, images.prediction_rows(skip_blanks))))
 
 
-def _as_op(batches: Iterator[Any]) -> Callable[[], Any]:
-    """Let a graph take the next of ``batches``: nested arrays that differ only in length."""
+def _as_dataset(batches: Iterator[Any]) -> tf.data.Dataset:
+    """Number ``batches``, nested arrays that differ only in length, from 1."""
     first = next(batches)
     arrays = tf.nest.flatten(first)
     flat_batches = map(tf.nest.flatten, chain([first], batches))
 
-    def call() -> Any:
+    @tf.autograph.experimental.do_not_convert
+    def load(number: tf.Tensor) -> tuple[tf.Tensor, Any]:
         tensors = tf.numpy_function(lambda: next(flat_batches), [], [a.dtype for a in arrays])
         for tensor, array in zip(tensors, arrays, strict=True):
             tensor.set_shape((None, *array.shape[1:]))
-        return tf.nest.pack_sequence_as(first, tensors)
+        return number, tf.nest.pack_sequence_as(first, tensors)
 
-    return call
+    # Dataset.from_generator does this too, but checks every batch in Python.
+    return tf.data.Dataset.range(1, np.iinfo(np.int64).max).map(load)
 
 
 def _fused_adam(

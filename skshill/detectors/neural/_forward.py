@@ -29,10 +29,10 @@ def logits(
     (first, bias), *later_layers = zip(dense[::2], dense[1::2], strict=True)
 
     if isinstance(batch, ActiveCells):
-        table = _active_stages(batch, kernels, architecture)
+        table = tf.cast(_active_stages(batch, kernels, architecture), first.dtype)
         values = _flatten_and_multiply(table, batch, n_users, first) + bias
     else:
-        grid = _dense_stages(batch, kernels, architecture)
+        grid = tf.cast(_dense_stages(batch, kernels, architecture), first.dtype)
         values = tf.reshape(grid, (-1, first.shape[0])) @ first + bias
     for kernel, bias in later_layers:
         values = _activate(values, architecture) @ kernel + bias
@@ -43,7 +43,7 @@ def _active_stages(
     cells: ActiveCells, kernels: list[tf.Tensor], architecture: Architecture
 ) -> tf.Tensor:
     """Return the last stage's table: a blank cell, and then each active cell."""
-    table = tf.cast(cells.pixels, kernels[0].dtype)
+    table = cells.pixels
     for link, kernel in zip((None, *cells.links), kernels, strict=True):
         patches = table if link is None else tf.gather(table, link)
         matrix = tf.reshape(kernel, (-1, kernel.shape[-1]))
@@ -55,7 +55,7 @@ def _active_stages(
 def _dense_stages(
     images: tf.Tensor, kernels: list[tf.Tensor], architecture: Architecture
 ) -> tf.Tensor:
-    grid = tf.pad(tf.cast(images, kernels[0].dtype), [(0, 0), *architecture.padding, (0, 0)])
+    grid = tf.pad(images, [(0, 0), *architecture.padding, (0, 0)])
     for shape, kernel in zip(architecture.grids[1:], kernels, strict=True):
         table = _pool(tf.nn.conv2d(grid, kernel, strides=POOL, padding="VALID"))
         grid = tf.reshape(_activate(table, architecture), (-1, *shape, table.shape[1]))

@@ -2,16 +2,26 @@
 
 import math
 from functools import partial
-from typing import Any
+from typing import Any, Self
 
-import keras
 import numpy as np
 from numpy.typing import NDArray
-from scikeras.wrappers import KerasClassifier
 from scipy import sparse
 
 from skshill.detectors.neural._architecture import POOL, SIGMOID_CENTRING, Architecture
 from skshill.detectors.neural._batches import Course, Images
+from skshill.detectors.neural._quiet import silenced_stderr
+
+with silenced_stderr():
+    import keras
+    from scikeras.wrappers import KerasClassifier
+
+    # The fast path is for TensorFlow on the CPU. Anywhere else, the stock layers do the work.
+    HAS_FAST_PATH = keras.backend.backend() == "tensorflow"
+    if HAS_FAST_PATH:
+        from skshill.detectors.neural import _fast
+
+        HAS_FAST_PATH = not _fast.sees_gpu()
 
 _LOSS = "binary_crossentropy"
 
@@ -20,8 +30,10 @@ def stock_layers(architecture: Architecture, seed: int) -> list[Any]:
     """Return the network as stock Keras layers, which start from weights fixed by ``seed``."""
     seeds = np.random.default_rng(seed)
 
-    def start() -> dict[str, Any]:
-        return {"kernel_initializer": keras.initializers.GlorotUniform(int(seeds.integers(2**31)))}
+    def weighted(name: str) -> dict[str, Any]:
+        # TensorFlow caches a kernel for each new variable name, so automatic names would leak.
+        initializer = keras.initializers.GlorotUniform(int(seeds.integers(2**31)))
+        return {"name": name, "kernel_initializer": initializer}
 
     def activation() -> list[Any]:
         plain = keras.layers.Activation(architecture.activation)
@@ -32,25 +44,26 @@ def stock_layers(architecture: Architecture, seed: int) -> list[Any]:
         keras.Input((*architecture.layout.shape, 1)),
         keras.layers.ZeroPadding2D(architecture.padding),
     ]
-    for filters in architecture.filters:
-        layers += [
-            keras.layers.Conv2D(filters, architecture.kernel_size, use_bias=False, **start()),
-            *activation(),
-            keras.layers.MaxPooling2D(POOL),
-        ]
+    for number, filters in enumerate(architecture.filters, 1):
+        convolution = keras.layers.Conv2D(
+            filters, architecture.kernel_size, use_bias=False, **weighted(f"convolution_{number}")
+        )
+        layers += [convolution, *activation(), keras.layers.MaxPooling2D(POOL)]
     layers.append(keras.layers.Flatten())
-    for units in architecture.hidden_units:
-        layers += [keras.layers.Dense(units, **start()), *activation()]
-    return [*layers, keras.layers.Dense(1, "sigmoid", **start())]
+    for number, units in enumerate(architecture.hidden_units, 1):
+        layers += [keras.layers.Dense(units, **weighted(f"hidden_{number}")), *activation()]
+    return [*layers, keras.layers.Dense(1, "sigmoid", **weighted("output"))]
 
 
 class RatingsNetwork(keras.Sequential):
     """Stock layers whose ``fit`` takes sparse rows of ratings and draws each batch's images."""
 
-    def __init__(self, architecture: Architecture, seed: int) -> None:
-        super().__init__(stock_layers(architecture, seed))
+    def __init__(self, architecture: Architecture, seed: int, skips_blanks: bool = True) -> None:
+        super().__init__(stock_layers(architecture, seed), name="ratings_network")
         self.architecture = architecture
         self.seed = seed
+        # Chosen by the training data, so that later scores cannot depend on the rest of a call.
+        self.skips_blanks = skips_blanks
 
     def fit(
         self,
@@ -66,7 +79,7 @@ class RatingsNetwork(keras.Sequential):
         """Train on shuffled batches, and stop early if the loss is no longer finite."""
         images = Images(x, self.architecture)
         course = Course(images, y.astype(np.float32).ravel(), sample_weight, batch_size, self.seed)
-        if not has_fast_path():
+        if not HAS_FAST_PATH:
             return super().fit(
                 course.batches(images.dense),
                 steps_per_epoch=course.steps_per_epoch,
@@ -76,8 +89,7 @@ class RatingsNetwork(keras.Sequential):
                 shuffle=False,
             )
 
-        from skshill.detectors.neural import _fast
-
+        self.skips_blanks = images.are_mostly_blank()
         reports = keras.callbacks.CallbackList(
             add_history=True,
             add_progbar=bool(verbose),
@@ -86,7 +98,7 @@ class RatingsNetwork(keras.Sequential):
             epochs=epochs,
             steps=course.steps_per_epoch,
         )
-        losses = _fast.train([weight.value for weight in self.weights], self.optimizer, course)
+        losses = _fast.train(self._values(), self.optimizer, course, skip_blanks=self.skips_blanks)
         reports.on_train_begin()
         for epoch in range(epochs):
             reports.on_epoch_begin(epoch)
@@ -99,68 +111,54 @@ class RatingsNetwork(keras.Sequential):
     def log_odds(self, ratings: sparse.csr_array) -> NDArray[np.float64]:
         """Return each user's output before the sigmoid, which would tie the confident ones."""
         images = Images(ratings, self.architecture)
-        if has_fast_path():
-            from skshill.detectors.neural import _fast
-
-            return _fast.predict([weight.value for weight in self.weights], images)
+        if HAS_FAST_PATH:
+            return _fast.predict(self._values(), images, skip_blanks=self.skips_blanks)
 
         features = keras.Model(self.inputs[0], self.layers[-1].input)
         kernel, bias = (weight.astype(np.float64) for weight in self.layers[-1].get_weights())
         parts = [
             keras.ops.convert_to_numpy(features(images.dense(rows))) @ kernel + bias
-            for rows in images.prediction_rows()
+            for rows in images.prediction_rows(skip_blanks=False)
         ]
         return np.concatenate(parts).ravel()
 
+    def _values(self) -> list[Any]:
+        return [weight.value for weight in self.weights]
+
     def __reduce__(self) -> tuple[Any, ...]:
         # Keras would write an archive with the optimiser's state, which takes longer than a fit.
-        return _restore, (self.architecture, self.seed, self.get_weights())
+        return _restore, (self.get_weights(), self.architecture, self.seed, self.skips_blanks)
 
     def __deepcopy__(self, memo: dict[int, Any]) -> "RatingsNetwork":
-        return _restore(self.architecture, self.seed, self.get_weights())
+        return _restore(*self.__reduce__()[1])
 
 
-def has_fast_path() -> bool:
-    """Say whether Keras runs on TensorFlow and the CPU. Anywhere else the stock layers train."""
-    if keras.backend.backend() != "tensorflow":
-        return False
-    import tensorflow as tf
+class RatingsClassifier(KerasClassifier):
+    """The SciKeras classifier of a `RatingsNetwork`. Unpickling it loads Keras quietly too."""
 
-    return not tf.config.get_visible_devices("GPU")
+    @classmethod
+    def build(
+        cls, architecture: Architecture, seed: int, learning_rate: float, **training: int
+    ) -> Self:
+        """Return a classifier that trains ``architecture`` on encoded ratings."""
+        # SciKeras's own random_state would reseed the whole process while it fits.
+        return cls(
+            partial(RatingsNetwork, architecture, seed),
+            loss=_LOSS,
+            optimizer=keras.optimizers.Adam,
+            optimizer__learning_rate=learning_rate,
+            **training,
+        )
 
-
-def make_classifier(
-    architecture: Architecture,
-    *,
-    learning_rate: float,
-    batch_size: int,
-    epochs: int,
-    verbose: int,
-    seed: int,
-) -> KerasClassifier:
-    """Return the SciKeras classifier that trains ``architecture`` on encoded ratings."""
-    # SciKeras's own random_state would reseed the whole process while it fits.
-    return KerasClassifier(
-        partial(RatingsNetwork, architecture, seed),
-        loss=_LOSS,
-        optimizer=keras.optimizers.Adam,
-        optimizer__learning_rate=learning_rate,
-        batch_size=batch_size,
-        epochs=epochs,
-        verbose=verbose,
-    )
+    def export(self) -> keras.Sequential:
+        """Return a compiled copy of the fitted network that holds nothing but Keras."""
+        stock = keras.Sequential(stock_layers(self.model_.architecture, self.model_.seed))
+        stock.set_weights(self.model_.get_weights())
+        stock.compile(keras.optimizers.Adam(self.optimizer__learning_rate), _LOSS)
+        return stock
 
 
-def export(classifier: KerasClassifier) -> keras.Sequential:
-    """Return a compiled copy of a fitted classifier's network that holds nothing but Keras."""
-    network = classifier.model_
-    stock = keras.Sequential(stock_layers(network.architecture, network.seed))
-    stock.set_weights(network.get_weights())
-    stock.compile(keras.optimizers.Adam(classifier.optimizer__learning_rate), _LOSS)
-    return stock
-
-
-def _restore(architecture: Architecture, seed: int, weights: list[NDArray[Any]]) -> RatingsNetwork:
-    network = RatingsNetwork(architecture, seed)
+def _restore(weights: list[NDArray[Any]], *arguments: Any) -> RatingsNetwork:
+    network = RatingsNetwork(*arguments)
     network.set_weights(weights)
     return network
