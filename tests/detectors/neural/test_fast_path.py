@@ -1,0 +1,103 @@
+"""The fast path against stock Keras layers."""
+
+import tracemalloc
+
+import numpy as np
+import pytest
+import tensorflow as tf
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy import sparse
+
+from skshill import CNNSADClassifier, DLDRAClassifier
+from skshill.datasets import make_ratings
+from skshill.detectors.neural import _batches, _forward, _keras
+from skshill.detectors.neural._architecture import Architecture
+from skshill.detectors.neural._base import ACTIVATIONS
+from skshill.preprocessing import ImageLayout
+
+SHAPES = {
+    "one stage": (ImageLayout.rectangle(301, 21), (8,), 3, ()),
+    "one stage, hidden layer": (ImageLayout.rectangle(301, 20), (3,), 2, (5,)),
+    "one item": (ImageLayout.rectangle(1, 20), (2,), 3, ()),
+    "shrunk": (ImageLayout.square(3000, 23), (4, 8), 3, (6,)),
+    "enlarged, wide kernel": (ImageLayout.square(90, 30), (2, 4), 5, ()),
+    "smaller than the kernel": (ImageLayout.square(50, 1), (2, 4), 4, (3,)),
+}
+
+
+@pytest.mark.parametrize("activation", ACTIVATIONS)
+@pytest.mark.parametrize("shape", SHAPES)
+def test_outputs_and_gradients_equal_the_stock_layers(shape, activation):
+    architecture = Architecture(*SHAPES[shape], activation)
+    rng = np.random.default_rng(0)
+    n_items = architecture.layout.n_items
+    ratings = rng.integers(1, 6, (6, n_items)) / 5 * (rng.random((6, n_items)) < 8 / n_items)
+    ratings[0], ratings[1, [0, -1]], ratings[2] = 0, 1, rng.random(n_items)
+    images = _batches.Images(sparse.csr_array(ratings.astype(np.float32)), architecture)
+    rows, targets = np.array([4, 0, 2, 1, 5]), np.float32([1, 0, 0, 1, 1])
+
+    stock = _keras.RatingsNetwork(architecture, seed=0)
+    stock.set_weights([w + rng.normal(0, 0.05, w.shape) for w in stock.get_weights()])
+    weights = [weight.value for weight in stock.weights]
+
+    def outputs_and_gradients(forward):
+        with tf.GradientTape() as tape:
+            outputs = tf.reshape(forward(), [-1])
+            loss = tf.reduce_sum((outputs - targets) ** 2)
+        return [outputs, *map(tf.convert_to_tensor, tape.gradient(loss, weights))]
+
+    expected = outputs_and_gradients(lambda: stock(images.dense(rows)))
+    for batch in (images.active_cells(rows), images.dense(rows)):
+        found = outputs_and_gradients(
+            lambda batch=batch: tf.sigmoid(_forward.logits(batch, 5, weights, architecture))
+        )
+        for ours, theirs in zip(found, expected, strict=True):
+            assert_allclose(ours, theirs, atol=1e-4 * np.abs(theirs).max())
+
+
+@pytest.mark.parametrize("skips_blanks", [True, False])
+@pytest.mark.parametrize("detector", [CNNSADClassifier, DLDRAClassifier])
+def test_training_follows_keras_step_for_step(attacked, monkeypatch, detector, skips_blanks):
+    X, y = attacked
+    weights = np.random.default_rng(0).uniform(0.5, 2, len(y))
+    monkeypatch.setattr(_batches.Images, "are_mostly_blank", lambda self: skips_blanks)
+
+    def fit():
+        model = detector(20, "tanh", 50, 3, learning_rate=0.003, random_state=0).fit(X, y, weights)
+        return model.history_["loss"], model.decision_function(X)
+
+    fast = fit()
+    monkeypatch.setattr(_keras, "HAS_FAST_PATH", False)
+    for ours, theirs in zip(fast, fit(), strict=True):
+        assert_allclose(ours, theirs, atol=1e-3)
+
+
+def test_the_route_is_chosen_by_how_full_the_images_are():
+    architecture = Architecture(*SHAPES["one stage"], "relu")
+    for density, expected in [(0.01, True), (0.5, False)]:
+        ratings = sparse.random_array((100, 301), density=density, format="csr", dtype="f", rng=0)
+        assert _batches.Images(ratings, architecture).are_mostly_blank() == expected
+
+
+def test_memory_budgets_do_not_change_the_result(attacked, monkeypatch):
+    X, y = attacked
+    model = DLDRAClassifier(20, epochs=2, random_state=0)
+    expected = model.fit(X, y).decision_function(X)
+    monkeypatch.setattr(_batches, "_MOST_KEPT_PIXELS", 0)
+    assert_array_equal(model.fit(X, y).decision_function(X), expected)
+    monkeypatch.setattr(_batches, "_CELLS_PER_PREDICTION", 1000)
+    assert_allclose(model.decision_function(X), expected, atol=1e-6)
+
+
+@pytest.mark.parametrize("detector", [CNNSADClassifier, DLDRAClassifier])
+def test_memory_follows_the_ratings_not_users_times_items(attacked, detector):
+    model = detector(batch_size=128, epochs=1).fit(*attacked)
+    X = make_ratings(20_000, 100_000, 40_000, random_state=0)
+    tracemalloc.start()
+    try:
+        model.fit(X, np.arange(len(X)) % 2).predict(X)
+        _, peak = tracemalloc.get_traced_memory()
+    finally:
+        tracemalloc.stop()
+    # A dense table would take 8,000 MB, and even DL-DRA's images 560 MB.
+    assert peak < 150e6

@@ -1,0 +1,165 @@
+import pickle
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_array_equal
+from pandas.testing import assert_frame_equal
+from scipy import sparse
+from sklearn.linear_model import LogisticRegression
+from sklearn.model_selection import train_test_split
+
+from skshill import Profiles
+from skshill.profiles import RepeatedRatingsWarning, Scale
+
+
+@pytest.fixture
+def frame():
+    return pd.DataFrame(
+        {
+            "user": ["10", "9", "9", "007", "10", "7"],
+            "item": ["b", "c", "a", "a", "a", "c"],
+            "rating": [-1.0, 0.0, 2.0, 1.0, 2.0, 1.0],
+            "time": [60, 50, 40, 30, 20, 10],
+        }
+    )
+
+
+def test_ids_are_sorted_as_numbers_but_stay_text(frame):
+    X = Profiles.from_frame(frame)
+    assert X.user_ids.tolist() == ["007", "7", "9", "10"]
+    assert X.item_ids.tolist() == ["a", "b", "c"]
+
+
+def test_ids_that_are_not_all_numbers_are_sorted_as_text(frame):
+    frame.loc[0, "user"] = "x"
+    assert Profiles.from_frame(frame).user_ids.tolist() == ["007", "10", "7", "9", "x"]
+
+
+def test_a_frame_round_trips_with_zero_and_negative_ratings(frame):
+    X = Profiles.from_frame(frame)
+    assert X.scale == (-1, 2, 1)
+    assert_frame_equal(X.to_frame(), frame.iloc[[3, 5, 2, 1, 4, 0]].reset_index(drop=True))
+
+
+@pytest.mark.parametrize(("columns", "kept"), [(4, [2, 3]), (3, [5, 3])])
+def test_repeated_pairs_give_one_result_in_any_row_order(columns, kept):
+    rows = [(1, 1, 5, 10), (1, 1, 2, 30), (1, 1, 1, 30), (1, 2, 3, 20)]
+    frame = pd.DataFrame(rows, columns=["user", "item", "rating", "time"]).iloc[:, :columns]
+    for seed in range(5):
+        with pytest.warns(RepeatedRatingsWarning, match="2 of 4 rows"):
+            X = Profiles.from_frame(frame.sample(frac=1, random_state=seed))
+        assert X.matrix.data.tolist() == kept
+
+
+@pytest.mark.parametrize("zone", [None, "UTC", "Asia/Tokyo"])
+def test_dates_become_seconds(frame, zone):
+    dates = pd.to_datetime(frame["time"], unit="s", utc=True).dt.tz_convert(zone)
+    X = Profiles.from_frame(frame.assign(time=dates))
+    assert X.times.dtype == np.int64
+    assert_array_equal(X.times, Profiles.from_frame(frame).times)
+
+
+@pytest.mark.parametrize(
+    ("column", "value", "message"),
+    [
+        ("rating", "five", "'rating' has a rating that is not a finite number in row 2: five"),
+        ("rating", np.inf, "not a finite number in row 2"),
+        ("rating", None, "missing rating in row 2"),
+        ("user", None, "missing user in row 2"),
+        ("time", None, "missing time in row 2"),
+        ("time", "yesterday", "Times must be numbers or dates"),
+    ],
+)
+def test_a_bad_cell_is_named(frame, column, value, message):
+    frame = frame.astype(object)
+    frame.loc[2, column] = value
+    with pytest.raises(ValueError, match=message):
+        Profiles.from_frame(frame)
+
+
+def test_a_missing_column_is_named(frame):
+    with pytest.raises(ValueError, match=r"no columns named 'stars'\. Pass rating="):
+        Profiles.from_frame(frame, rating="stars")
+
+
+@pytest.mark.parametrize(
+    "key",
+    [[3, 0, 0], slice(1, None), slice(None, None, -1), np.array([1, 0, 0, 1], bool), -1, []],
+)
+def test_indexing_keeps_each_users_ratings_and_times(frame, key):
+    X = Profiles.from_frame(frame)
+    subset = X[key]
+    users = np.atleast_1d(X.user_ids[key])
+    assert_array_equal(subset.user_ids, users)
+    expected = X.to_frame().set_index("user").loc[users]
+    assert subset.to_frame().to_numpy().tolist() == expected.reset_index().to_numpy().tolist()
+    assert subset.scale == X.scale
+
+
+def test_items_cannot_be_indexed(frame):
+    with pytest.raises(IndexError, match="by user only"):
+        Profiles.from_frame(frame)[:, [0]]
+
+
+def test_profiles_survive_a_split_and_a_pickle(frame):
+    X = Profiles.from_frame(frame)
+    train, _, ids, _ = train_test_split(X, X.user_ids, random_state=0)
+    assert_array_equal(pickle.loads(pickle.dumps(train)).user_ids, ids)
+    assert len(train.times) == train.matrix.nnz
+
+
+def test_a_stock_estimator_is_pointed_to_to_matrix(frame):
+    with pytest.raises(TypeError, match="ToMatrix"):
+        LogisticRegression().fit(Profiles.from_frame(frame), [0, 1, 0, 1])
+
+
+@pytest.mark.parametrize("blank", [np.nan, None, "", " ", pd.NA])
+def test_zero_is_a_rating_once_a_dense_table_has_a_blank(blank):
+    assert Profiles(pd.DataFrame([[0, 2], [3, 0]])).matrix.data.tolist() == [2, 3]
+    assert Profiles(pd.DataFrame([[0, 2], [3, blank]])).matrix.data.tolist() == [0, 2, 3]
+
+
+def test_times_follow_unsorted_sparse_entries_and_the_input_is_left_alone():
+    matrix = sparse.csr_array(([5.0, 1.0, 3.0], [2, 0, 1], [0, 2, 3]), shape=(2, 3))
+    X = Profiles(matrix, times=[50, 10, 30])
+    assert X.matrix.data.tolist() == [1, 5, 3]
+    assert X.times.tolist() == [10, 50, 30]
+    assert matrix.indices.tolist() == [2, 0, 1]
+
+
+@pytest.mark.parametrize(
+    ("matrix", "options", "message"),
+    [
+        ([[1, np.inf]], {}, "row 0, column 1 holds inf"),
+        (sparse.csr_array([[np.nan]]), {}, "must be finite"),
+        (sparse.coo_array(([4, 4], ([0, 0], [1, 1]))), {}, "more than one rating at row 0"),
+        ([[1, 2]], {"times": [1]}, "one value per stored rating"),
+        ([[1, 2]], {"user_ids": [1, 2]}, "one value per user"),
+        ([[1, 2]], {"item_ids": ["a", "a"]}, "a is repeated"),
+        ([[1, 9]], {"scale": (1, 5, 1)}, "from 1 to 9, outside"),
+        ([[1, 2]], {"scale": (1, 5)}, "lowest, highest, step"),
+        ([[1, 2]], {"scale": (5, 1, 1)}, "lowest <= highest"),
+    ],
+)
+def test_bad_parts_are_named(matrix, options, message):
+    with pytest.raises(ValueError, match=message):
+        Profiles(matrix, **options)
+
+
+@pytest.mark.parametrize(
+    ("ratings", "step"),
+    [
+        ([1, 3, 4], 1),
+        ([1, 3, 4.5], 0.5),
+        (np.float32([0.1, 0.2, 0.7]), 0.1),
+        ([5, 5], 0),
+        (np.random.default_rng(0).normal(size=50), 0),
+    ],
+)
+def test_the_step_is_inferred(ratings, step):
+    assert Scale.infer(ratings).step == pytest.approx(step)
+
+
+def test_snap_lands_exactly_on_the_scale():
+    assert Scale(0, 1, 0.1).snap([-3, 0.31, 0.68, 7]).tolist() == [0, 0.3, 0.7, 1]

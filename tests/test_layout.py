@@ -1,0 +1,74 @@
+import ast
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+import skshill
+
+ROOT = Path(skshill.__file__).parent
+# Each part may import only those before it.
+ORDER = [
+    "_sklearn",
+    "_sampling",
+    "profiles",
+    "datasets",
+    "attacks",
+    "preprocessing",
+    "cluster",
+    "model_selection",
+    "detectors",
+    "evaluation",
+    "__init__",
+]
+
+
+def imports(path):
+    for node in ast.walk(ast.parse(path.read_text())):
+        if isinstance(node, ast.Import):
+            yield from (alias.name.split(".") for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            yield from ([*node.module.split("."), alias.name] for alias in node.names)
+
+
+IMPORTS = [
+    (path.relative_to(ROOT).with_suffix("").parts, name)
+    for path in ROOT.rglob("*.py")
+    for name in imports(path)
+]
+
+
+def importers(matches):
+    return {"/".join(module) for module, name in IMPORTS if matches(name)}
+
+
+def test_imports_point_one_way():
+    for module, name in IMPORTS:
+        if name[0] == "skshill":
+            assert ORDER.index(name[1]) <= ORDER.index(module[0]), (module, name)
+
+
+@pytest.mark.parametrize("part", ["cluster", "model_selection"])
+def test_general_parts_know_nothing_of_ratings_or_keras(part):
+    names = [name for module, name in IMPORTS if module[0] == part]
+    assert {name[1] for name in names if name[0] == "skshill"} <= {part, "_sklearn"}
+    assert not {name[0] for name in names} & {"keras", "scikeras", "tensorflow"}
+
+
+def test_one_module_imports_scikit_learns_private_parts():
+    def is_private(name):
+        return name[0] == "sklearn" and any(part.startswith("_") for part in name)
+
+    assert importers(is_private) == {"_sklearn"}
+
+
+def test_one_module_imports_scikeras():
+    assert importers(lambda name: name[0] == "scikeras") == {"detectors/neural/_keras"}
+
+
+def test_importing_skshill_loads_no_heavy_library():
+    script = "import sys, skshill, skshill.attacks, skshill.datasets; print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", script], text=True).split()
+    assert "skshill.detectors.neural" in loaded
+    assert not {"keras", "matplotlib", "tensorflow"} & set(loaded)
