@@ -17,7 +17,7 @@ def report(name: str, truth: np.ndarray, flagged: np.ndarray) -> None:
 
 
 def main() -> None:
-    ratings = make_ratings(n_users=3000, n_items=2000, n_ratings=150_000, random_state=0)
+    ratings = make_ratings(n_users=2400, n_items=1500, n_ratings=80_000, random_state=0)
     print(f"Generated {ratings}")
     known, held_out = train_test_split(ratings, test_size=1000, random_state=0)
 
@@ -31,7 +31,7 @@ def main() -> None:
     print("Tuning DL-DRA with Harris Hawks ...")
     search = HHOSearchCV(
         DLDRAClassifier(random_state=0),
-        {**DLDRAClassifier.search_space(), "size": range(20, 61), "epochs": range(3, 21)},
+        {**DLDRAClassifier.search_space(), "size": range(20, 51), "epochs": range(3, 16)},
         cv=StratifiedShuffleSplit(n_splits=1, test_size=0.25, random_state=0),
         max_candidates=32,
         n_jobs=2,
