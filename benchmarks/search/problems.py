@@ -75,6 +75,10 @@ def rosenbrock(x):
     return np.sum(100 * (x[1:] - x[:-1] ** 2) ** 2 + (1 - x[:-1]) ** 2)
 
 
+def steep_valley(x):
+    return np.sum(np.diff(x) ** 2) + np.expm1(2 * np.abs(x[::2].sum() - x[1])) ** 2
+
+
 def few_matter(x):
     return np.sum(np.abs(x) * 0.4 ** np.arange(len(x)))
 
@@ -165,6 +169,7 @@ TUNING = {
     "ellipsoid": shifted(ellipsoid, 4),
     "ackley": shifted(ackley, 5),
     "rosenbrock": shifted(rosenbrock, 4),
+    "steep-valley": shifted(steep_valley, 5),
     "few-matter": shifted(few_matter, 8, 0.01),
     "noisy-bowl": like_a_network(lambda x: np.sum(x**2) / 2, 0.01),
     "svr": fitted(

@@ -91,8 +91,8 @@ def run(method, name, budget, seed):
 
 def compare(name, seeds, memory):
     """Return the median, over seeds, of each search's best score."""
-    budgets = {"guided": None if name in problems.NEURAL else 50, "paper": 50, "random": 50}
-    budgets["tpe"] = 100
+    ours = None if name in problems.NEURAL else 50
+    budgets = {"guided": ours, "tpe": 100, "random": 50, "paper": 50}
     runs = {
         method: [memory.cache(run)(method, name, budget, seed) for seed in seeds]
         for method, budget in budgets.items()

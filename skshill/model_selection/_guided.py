@@ -12,6 +12,7 @@ from skshill.model_selection._surrogate import Surrogate
 
 _N_PERCHES = 8
 _FLOCK_SIZE = 10
+_N_LEADERS = 6
 _N_MOVES = 250
 # The rabbit's energy halves over this many candidates and then holds. A schedule over max_iter
 # would barely start before a search ends.
@@ -77,12 +78,23 @@ class GuidedHawks(Hawks):
         """Return moves around the rabbit, then around the best of those, most promising first."""
         scored, pending = np.split(np.array(list(self._asked.values())), [len(self._scores)])
         self._surrogate.fit(scored, self._scores, pending)
-        moves = self._screen(self._moves(scored[np.argsort(-self._scores, kind="stable")]))
-        return self._screen(np.vstack([moves[:1], self._moves(moves)])) if len(moves) else moves
+        ranked = scored[np.argsort(-self._scores, kind="stable")]
+        moves = self._screen(self._moves(ranked), ranked[:_N_LEADERS])
+        if len(moves):
+            moves = self._screen(np.vstack([moves[:1], self._moves(moves)]), ranked[:_N_LEADERS])
+        return moves
 
-    def _screen(self, moves: Floats) -> Floats:
+    def _screen(self, moves: Floats, leaders: Floats) -> Floats:
+        """Rank moves by expected improvement, in a ring that tightens around the leading hawks.
+
+        Without the ring, a steep valley leaves the surrogate so unsure that it explores for ever.
+        """
         moves = self._untried(moves)
-        return moves[np.argsort(-self._surrogate.expected_improvement(moves), kind="stable")]
+        gaps = self._surrogate.gaps(leaders, moves)
+        squared_distances = np.tensordot(np.where(self._ordered, 1, 0.05), gaps, axes=1)
+        ring = np.exp(-squared_distances * min(len(self._scores), _TIRING) / 4).mean(axis=0)
+        promise = ring * self._surrogate.expected_improvement(moves)
+        return moves[np.argsort(-promise, kind="stable")]
 
     def _moves(self, ranked: Floats) -> Floats:
         """Move a flock of the first points by the paper's equations, with the first as the rabbit.

@@ -35,7 +35,7 @@ class Surrogate:
             self._tune(points, targets)
             self._tuned_at = len(scores)
         self._known = np.vstack([points, pending])
-        covariance, _ = _matern(self._gaps(self._known, self._known), self._settings)
+        covariance, _ = _matern(self.gaps(self._known, self._known), self._settings)
         noise = np.exp(self._settings[-1]) * np.eye(len(covariance))
         self._factor = np.linalg.cholesky(covariance + noise)
         scored = slice(len(points))
@@ -45,14 +45,14 @@ class Surrogate:
 
     def expected_improvement(self, points: Floats) -> Floats:
         """Return by how much each point is expected to beat the best known one."""
-        cross, _ = _matern(self._gaps(self._known, points), self._settings)
+        cross, _ = _matern(self.gaps(self._known, points), self._settings)
         explained = linalg.solve_triangular(self._factor, cross, lower=True)
         variance = np.exp(self._settings[-2]) - (explained**2).sum(axis=0)
         spread = np.sqrt(np.maximum(variance, 1e-12))
         z = (self._weights @ cross - self._best) / spread
         return spread * (z * special.ndtr(z) + np.exp(-(z**2) / 2) / np.sqrt(2 * np.pi))
 
-    def _gaps(self, a: Floats, b: Floats) -> Floats:
+    def gaps(self, a: Floats, b: Floats) -> Floats:
         """Return squared distances along each axis, of shape (n_axes, len(a), len(b))."""
         gaps = (a.T.copy()[:, :, None] - b.T.copy()[:, None, :]) ** 2
         gaps[~self._ordered] = gaps[~self._ordered] > 0
@@ -63,7 +63,7 @@ class Surrogate:
         self._settings = optimize.minimize(
             self._negative_log_posterior,
             self._settings,
-            args=(self._gaps(points, points), targets),
+            args=(self.gaps(points, points), targets),
             jac=True,
             method="L-BFGS-B",
             bounds=[(-4, 6)] * (len(self._settings) - 1) + [(-13, 1)],
