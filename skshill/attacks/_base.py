@@ -127,7 +127,7 @@ class BaseAttack(Injector):
 
     def _filler_weights(self, site: Site) -> NDArray[Any]:
         """Return how likely each item is to be drawn as a filler."""
-        return site.counts > 0
+        return site.on_offer
 
     def _rate_fillers(self, site: Site, items: NDArray[Any], rng: np.random.Generator) -> Any:
         """Return a value for each of ``items``. The template puts it on the data's scale."""

@@ -69,6 +69,12 @@ class Injector(ProfilesInputMixin, TransformerMixin, BaseEstimator, metaclass=AB
         Unless ``targets`` is given, each fake has its own, so that a classifier learns the attack
         and not the item. ``y`` is ignored: skshill's classifiers label the marked rows themselves.
         """
+        if self.pos_label == 0:
+            # The marks cannot carry it, and a classifier would take 1 for attack without a word.
+            raise ValueError(
+                f"pos_label={self.pos_label!r} applies to inject only. In a pipeline, set it on "
+                "the classifier and not on the attack."
+            )
         return self._plant(X, as_campaign=False)
 
     def fit(self, X: ProfilesLike, y: ArrayLike | None = None) -> Self:
@@ -84,7 +90,7 @@ class Injector(ProfilesInputMixin, TransformerMixin, BaseEstimator, metaclass=AB
     @fit_context(prefer_skip_nested_validation=True)
     def _plant(self, X: ProfilesLike, *, as_campaign: bool) -> Profiles:
         X = check_profiles(self, X, reset=True)
-        site = Site(X[~X.injected] if X.injected.any() else X)
+        site = Site(X[~X.injected] if X.injected.any() else X, whole_catalogue=as_campaign)
         n_ratings = self._expected_ratings(site)
         if n_ratings > MOST_RATINGS:
             raise ValueError(

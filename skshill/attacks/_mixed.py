@@ -62,6 +62,10 @@ class MixedAttack(Injector):
     }
 
     def _expected_ratings(self, site: Site) -> int:
+        self._check_attacks()
+        return sum(attack._expected_ratings(site) for attack in self.attacks)
+
+    def _check_attacks(self) -> None:
         if not self.attacks or not all(isinstance(attack, Injector) for attack in self.attacks):
             raise ValueError(
                 "attacks must list one or more attacks, such as [RandomAttack(), CloneAttack()]; "
@@ -69,9 +73,9 @@ class MixedAttack(Injector):
             )
         for attack in self.attacks:
             attack._validate_params()
-        return sum(attack._expected_ratings(site) for attack in self.attacks)
 
     def _seed(self) -> Any:
+        self._check_attacks()
         seeds = [attack._seed() for attack in self.attacks]
         if self.random_state is not None or None in seeds:
             return self.random_state

@@ -26,12 +26,16 @@ class Site:
         Of all ratings.
     counts, item_means, item_stds : ndarray of shape (n_items,)
         The global mean or deviation stands in where an item has too few ratings for its own.
+    on_offer : ndarray of bool of shape (n_items,)
+        The items that can be fillers. A campaign has the whole catalogue: the items rated in a
+        small fold are the popular ones, which would turn it into another attack. Training fakes
+        keep to rated items, or a model would learn that to rate any other is an attack.
     raters : ndarray
         The users with at least one rating.
     clock : Clock or None
     """
 
-    def __init__(self, X: Profiles) -> None:
+    def __init__(self, X: Profiles, *, whole_catalogue: bool) -> None:
         ratings, items = X.matrix.data, X.matrix.indices
         if not ratings.size:
             raise ValueError("X holds no real ratings, so an attack has nothing to imitate.")
@@ -39,6 +43,7 @@ class Site:
         self.raters = np.flatnonzero(self.lengths)
         self.mean, self.std = ratings.mean(), ratings.std()
         self.counts = np.bincount(items, minlength=self.n_items)
+        self.on_offer = (self.counts > 0) | whole_catalogue
 
         centred = ratings - self.mean
         shifts = np.bincount(items, centred, self.n_items) / np.maximum(self.counts, 1)

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.metrics import f1_score
@@ -26,10 +27,23 @@ class BaseShillingClassifier(ProfilesInputMixin, ClassifierMixin, BaseEstimator)
     def score(self, X: ProfilesLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
         """Return the F1 of the attack class, or NaN with neither attackers nor accusations."""
         predicted = self.predict(X)
-        attack = attack_label(self.classes_, self.pos_label)
+        attack = attack_label(self.classes_, self._pos_label())
+        if strangers := set(np.unique(np.asarray(y)).tolist()) - set(self.classes_.tolist()):
+            raise ValueError(
+                f"y holds {sorted(strangers)}, but the classes are {self.classes_.tolist()}. If -1 "
+                "means unknown, score the labelled users: X[y >= 0], y[y >= 0]."
+            )
         return f1_score(
             y, predicted, pos_label=attack, sample_weight=sample_weight, zero_division=float("nan")
         )
+
+    def _pos_label(self) -> Any:
+        return self.pos_label
+
+    def _forget_fit(self) -> None:
+        """Keep a refit that fails from leaving the old model beside the new data's items."""
+        for name in [name for name in vars(self) if name.endswith("_") and name[0] != "_"]:
+            delattr(self, name)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

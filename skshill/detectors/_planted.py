@@ -5,14 +5,26 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
+from scipy.special import expit
 from sklearn.base import MetaEstimatorMixin, clone
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
-from skshill._sklearn import HasMethods, check_sample_weight, fit_context
+from skshill._sklearn import HasMethods, fit_context
 from skshill.detectors._base import BaseShillingClassifier
+from skshill.detectors._caution import FALSE_ALARM_RATE, Caution
 from skshill.preprocessing import ToMatrix, takes_profiles
-from skshill.profiles import Profiles, ProfilesLike, as_profiles, check_labels, check_profiles
+from skshill.profiles import (
+    Profiles,
+    ProfilesLike,
+    as_profiles,
+    check_labels,
+    check_profiles,
+    check_weights,
+)
+
+# Stands in for the infinite log-odds of a probability of 0 or 1.
+_CERTAIN = 1e6
 
 
 def _estimator_has(method: str) -> Callable[[Any], bool]:
@@ -30,8 +42,12 @@ class PlantedAttackClassifier(MetaEstimatorMixin, BaseShillingClassifier):
         It gets `Profiles` if it is skshill's or holds a step that is, and else a CSR matrix.
     attack : attack
         Such as ``AverageAttack()``, or a ``MixedAttack`` of several.
+    false_alarm_rate : float or None, default=0.005
+        Where all attackers in training are planted, a fifth of the real users are held out, and
+        the threshold is raised until they show no significant excess over this rate. Nor is anyone
+        flagged who is under half as long as every training profile. None does neither.
     pos_label : label, default=None
-        The attack class. It is needed unless labels are 0/1 or boolean.
+        The attack class; by default the attack's. It is needed unless labels are 0/1 or boolean.
 
     Attributes
     ----------
@@ -56,16 +72,31 @@ class PlantedAttackClassifier(MetaEstimatorMixin, BaseShillingClassifier):
     _parameter_constraints = {
         "estimator": [HasMethods(["fit", "predict"])],
         "attack": [HasMethods(["fit_transform"])],
+        "false_alarm_rate": FALSE_ALARM_RATE,
         "pos_label": "no_validation",
     }
 
-    def __init__(self, estimator: Any, attack: Any, *, pos_label: Any = None) -> None:
+    def __init__(
+        self,
+        estimator: Any,
+        attack: Any,
+        *,
+        false_alarm_rate: float | None = 0.005,
+        pos_label: Any = None,
+    ) -> None:
         self.estimator = estimator
         self.attack = attack
+        self.false_alarm_rate = false_alarm_rate
         self.pos_label = pos_label
 
     @fit_context(prefer_skip_nested_validation=False)
-    def fit(self, X: ProfilesLike, y: ArrayLike | None = None, **fit_params: Any) -> Self:
+    def fit(
+        self,
+        X: ProfilesLike,
+        y: ArrayLike | None = None,
+        sample_weight: ArrayLike | None = None,
+        **fit_params: Any,
+    ) -> Self:
         """Plant the fakes, and fit the estimator to them and to ``X``.
 
         Parameters
@@ -73,43 +104,84 @@ class PlantedAttackClassifier(MetaEstimatorMixin, BaseShillingClassifier):
         X : Profiles, sparse matrix, array or wide DataFrame of shape (n_users, n_items)
         y : array-like of shape (n_users,), default=None
             By default every user is genuine.
+        sample_weight : array-like of shape (n_users,), default=None
+            A fake has the mean weight, here and in any ``step__sample_weight``.
         **fit_params
-            For the estimator's ``fit``. In any ``sample_weight``, a fake has the mean weight.
+            For the estimator's ``fit``.
         """
-        X = check_profiles(self, X, reset=True)
-        self.attack_ = clone(self.attack)
-        planted = self.attack_.fit_transform(X)
-        if not (isinstance(planted, Profiles) and planted.injected.any()):
-            raise TypeError(f"attack must be one of skshill.attacks; got {self.attack!r}.")
-        labels = check_labels(planted, y, self.pos_label)
-        for name, weights in fit_params.items():
-            if name.endswith("sample_weight") and weights is not None:
-                given = check_sample_weight(weights, np.empty(len(X)))
-                fit_params[name] = np.append(given, np.full(len(planted) - len(X), given.mean()))
+        self._forget_fit()
+        planted = self._plant(check_profiles(self, X, reset=True))
+        labels = check_labels(planted, y, self._pos_label())
+        if sample_weight is not None:
+            fit_params["sample_weight"] = sample_weight
+        weights = {
+            name: check_weights(planted, values)
+            for name, values in fit_params.items()
+            if name.endswith("sample_weight") and values is not None
+        }
+        counted = next(iter(weights.values()), np.ones(len(planted)))
+        self._caution, held_out = Caution.plan(planted, labels, counted, self.false_alarm_rate, 0)
+        fit_params |= {name: values[~held_out] for name, values in weights.items()}
 
+        self.classes_ = np.unique(labels)
         planted.injected[:] = False
         self._to_matrix = None if takes_profiles(self.estimator) else ToMatrix().fit(planted)
-        self.estimator_ = clone(self.estimator).fit(self._convert(planted), labels, **fit_params)
-        self.classes_ = np.unique(labels)
+        taught = self._convert(planted[~held_out]), labels[~held_out]
+        self.estimator_ = clone(self.estimator).fit(*taught, **fit_params)
+        self._shifts = {
+            method: self._caution.shift(self._raw(method, planted[held_out]))
+            for method in ("decision_function", "predict_proba")
+            if held_out.any() and hasattr(self.estimator_, method)
+        }
         return self
 
     def predict(self, X: ProfilesLike) -> NDArray[Any]:
         """Return the label of each user."""
-        return self._call("predict", X)
+        check_is_fitted(self)
+        # The estimator's own threshold stands unless it had to be raised.
+        method = next((method for method, shift in self._shifts.items() if shift), "predict")
+        return self.classes_[(self._scores(method, X) > 0).astype(np.intp)]
 
     @available_if(_estimator_has("predict_proba"))
     def predict_proba(self, X: ProfilesLike) -> NDArray[np.float64]:
         """Return each user's probability of each of ``classes_``, at the training set's mix."""
-        return self._call("predict_proba", X)
+        log_odds = self._scores("predict_proba", X)
+        return expit(np.column_stack([-log_odds, log_odds]))
 
     @available_if(_estimator_has("decision_function"))
     def decision_function(self, X: ProfilesLike) -> NDArray[np.float64]:
-        """Return a score for each user, which is higher for ``classes_[1]``."""
-        return self._call("decision_function", X)
+        """Return a score for each user, which is positive for ``classes_[1]``."""
+        return self._scores("decision_function", X)
 
-    def _call(self, method: str, X: ProfilesLike) -> NDArray[Any]:
-        check_is_fitted(self, "estimator_")
-        return getattr(self.estimator_, method)(self._convert(X))
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "estimator_")
+
+    def _pos_label(self) -> Any:
+        return getattr(self.attack, "pos_label", None) if self.pos_label is None else self.pos_label
+
+    def _plant(self, X: Profiles) -> Profiles:
+        self.attack_ = clone(self.attack)
+        if hasattr(self.attack_, "pos_label"):
+            self.attack_.set_params(pos_label=None)
+        planted = self.attack_.fit_transform(X)
+        if not (isinstance(planted, Profiles) and planted.injected.any()):
+            raise TypeError(f"attack must be one of skshill.attacks; got {self.attack!r}.")
+        return planted
+
+    def _scores(self, method: str, X: ProfilesLike) -> NDArray[np.float64]:
+        known_items = check_profiles(self, X, reset=False)
+        scores = self._raw(method, X) + self._shifts.get(method, 0)
+        return self._caution.spare_newcomers(scores, known_items)
+
+    def _raw(self, method: str, X: ProfilesLike) -> NDArray[np.float64]:
+        """Return what a method of the estimator gives, as scores positive for ``classes_[1]``."""
+        values = getattr(self.estimator_, method)(self._convert(X))
+        if method == "predict":
+            return np.where(values == self.classes_[1], 1.0, -1.0)
+        if method == "predict_proba":
+            with np.errstate(divide="ignore"):
+                return np.clip(np.log(values[:, 1]) - np.log(values[:, 0]), -_CERTAIN, _CERTAIN)
+        return values
 
     def _convert(self, X: ProfilesLike) -> Any:
         profiles = as_profiles(X)

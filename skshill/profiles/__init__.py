@@ -2,7 +2,7 @@
 
 from skshill.profiles._check import ProfilesInputMixin, ProfilesLike, as_profiles, check_profiles
 from skshill.profiles._frames import RepeatedRatingsWarning
-from skshill.profiles._labels import attack_label, check_labels
+from skshill.profiles._labels import attack_label, check_labels, check_weights
 from skshill.profiles._profiles import Profiles
 from skshill.profiles._scale import Scale
 
@@ -16,4 +16,5 @@ __all__ = [
     "attack_label",
     "check_labels",
     "check_profiles",
+    "check_weights",
 ]

@@ -12,6 +12,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from skshill.profiles._matrices import rows_of
 from skshill.profiles._profiles import Profiles
+from skshill.profiles._scale import Scale
 
 ProfilesLike: TypeAlias = Profiles | sparse.sparray | sparse.spmatrix | pd.DataFrame | ArrayLike
 
@@ -72,15 +73,36 @@ def check_profiles(
         estimator.n_features_in_ = profiles.shape[1]
         estimator.item_ids_ = profiles.item_ids if profiles.has_item_ids else None
         estimator.scale_ = profiles.scale
-    elif profiles.has_item_ids and estimator.item_ids_ is not None:
-        return _line_up(profiles, estimator.item_ids_, keep_new_items)
-    elif profiles.shape[1] != estimator.n_features_in_:
+        return profiles
+
+    if not isinstance(X, Profiles):
+        _refuse_stray_zeros(profiles, estimator.scale_)
+    item_ids = estimator.item_ids_
+    if item_ids is None and _are_shuffled_numbers(profiles.item_ids, estimator.n_features_in_):
+        item_ids = np.arange(estimator.n_features_in_)
+    if profiles.has_item_ids and item_ids is not None:
+        return _line_up(profiles, item_ids, keep_new_items)
+    if profiles.shape[1] != estimator.n_features_in_:
         raise ValueError(
             f"X has {profiles.shape[1]} features, but {type(estimator).__name__} is expecting "
             f"{estimator.n_features_in_} features as input: one per item seen in fit. To match "
             "items by id instead, use Profiles with item ids both to fit and to predict."
         )
     return profiles
+
+
+def _refuse_stray_zeros(X: Profiles, scale: Scale) -> None:
+    """Keep one NaN in a table padded with 0 from turning every 0 into a rating."""
+    if not scale.lowest <= 0 <= scale.highest and not X.matrix.data.all():
+        raise ValueError(
+            "X holds both NaN and 0, which makes 0 a rating, but the ratings in fit ran from "
+            f"{scale.lowest:g} to {scale.highest:g}. Use only one of the two for unrated."
+        )
+
+
+def _are_shuffled_numbers(ids: NDArray[Any], count: int) -> bool:
+    """Say whether ids are the column numbers in some order, as in a reordered DataFrame."""
+    return ids.dtype.kind == "i" and np.array_equal(np.sort(ids), np.arange(count))
 
 
 def _line_up(X: Profiles, item_ids: NDArray[Any], keep_new_items: bool) -> Profiles:

@@ -1,4 +1,4 @@
-"""Labels, for data that may hold injected rows."""
+"""Labels and weights, for data that may hold injected rows."""
 
 from typing import Any
 
@@ -7,6 +7,7 @@ from numpy.typing import ArrayLike, NDArray
 from sklearn.utils import assert_all_finite, column_or_1d
 from sklearn.utils.multiclass import check_classification_targets
 
+from skshill._sklearn import check_sample_weight
 from skshill.profiles._profiles import Profiles
 
 
@@ -46,7 +47,7 @@ def check_labels(X: Profiles, y: ArrayLike | None, pos_label: Any = None) -> NDA
     check_classification_targets(labels)
     if X.injected.any():
         labels = _label_injected(labels, X.injected, attack_label(labels, pos_label))
-    _check_classes(np.unique(labels).tolist(), pos_label)
+    _check_classes(np.unique(labels).tolist())
     return labels
 
 
@@ -57,7 +58,7 @@ def _label_injected(labels: NDArray[Any], injected: NDArray[np.bool_], attack: A
     return choices[np.where(injected, len(labels), np.cumsum(~injected) - 1)]
 
 
-def _check_classes(classes: list[Any], pos_label: Any) -> None:
+def _check_classes(classes: list[Any]) -> None:
     if set(classes) == {-1, 0, 1}:
         raise ValueError(
             "Only binary classification is supported, but y mixes -1 (unknown) with 0 and 1. "
@@ -73,5 +74,13 @@ def _check_classes(classes: list[Any], pos_label: Any) -> None:
             f"y has only one class, {classes[0]!r}, but training needs both genuine users and "
             "attackers. For clean data, put an attack before this step in a Pipeline."
         )
-    if pos_label is not None and pos_label not in classes:
-        raise ValueError(f"pos_label={pos_label!r} is not one of the labels {classes}.")
+
+
+def check_weights(X: Profiles, sample_weight: Any) -> NDArray[np.float64]:
+    """Return a weight for each row of ``X``. Injected rows that were given none get the mean."""
+    covers_all = np.asarray(sample_weight).shape[:1] == (len(X),)
+    given = ~X.injected | covers_all
+    known = check_sample_weight(sample_weight, np.empty(given.sum()), ensure_non_negative=True)
+    weights = np.full(len(X), known.mean(), np.float64)
+    weights[given] = known
+    return weights

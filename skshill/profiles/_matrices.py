@@ -14,9 +14,12 @@ def to_csr(table: Any) -> tuple[sparse.csr_array, NDArray[np.intp] | None]:
     The second value says where each rating stood among the table's stored values. It is None
     where nothing moved. The table itself is never changed.
     """
+    if isinstance(table, np.ma.MaskedArray):
+        table = np.ma.filled(table.astype(np.float64), np.nan)
     table = check_array(
         table,
         accept_sparse=["csr", "coo", "csc"],
+        dtype=[np.float64, np.float32, np.int64, np.int32, np.int8, np.uint8],
         ensure_all_finite=False,
         ensure_min_samples=0,
         ensure_min_features=0,

@@ -36,7 +36,7 @@ ATTACK = AverageAttack(attack_size=1.0, n_fillers=30, random_state=0)
     ids=lambda estimator: type(estimator).__name__,
 )
 def test_stock_models_catch_a_campaign_on_a_target_they_never_saw(estimator):
-    detector = PlantedAttackClassifier(estimator, ATTACK).fit(TRAIN)
+    detector = PlantedAttackClassifier(estimator, ATTACK, false_alarm_rate=0.05).fit(TRAIN)
     unseen = np.setdiff1d(TEST.matrix.indices, detector.attack_.targets_)[0]
     attack = AverageAttack(attack_size=0.3, n_fillers=30, targets=unseen, random_state=1)
     assert detector.score(*attack.inject(TEST)) > 0.85
@@ -95,8 +95,24 @@ def test_our_own_estimators_get_unmarked_profiles_with_labels_and_weights():
     assert detector.classes_.tolist() == ["attack", "genuine"]
 
 
+def test_the_attacks_pos_label_is_followed_or_refused():
+    attack = clone(ATTACK).set_params(pos_label=0)
+    detector = PlantedAttackClassifier(LogisticRegression(), attack).fit(TRAIN, np.ones(500, int))
+    assert detector.score(*attack.inject(TEST, np.ones(200, int))) > 0.9
+    with pytest.raises(ValueError, match="set it on the classifier"):
+        attack.fit_transform(TRAIN)
+
+
+def test_a_failed_refit_leaves_no_model():
+    detector = PlantedAttackClassifier(MultinomialNB(), ATTACK).fit(TRAIN)
+    with pytest.raises(TypeError):
+        detector.fit(TEST, mistyped=1)
+    with pytest.raises(NotFittedError):
+        detector.predict(TEST)
+
+
 def test_the_attack_can_be_tuned():
-    detector = PlantedAttackClassifier(DummyClassifier(), ATTACK).fit(TRAIN)
+    detector = PlantedAttackClassifier(DummyClassifier(), ATTACK, false_alarm_rate=None).fit(TRAIN)
     assert detector.estimator_.class_prior_.tolist() == [0.5, 0.5]
     detector = clone(detector).set_params(attack__attack_size=0.25).fit(TRAIN)
     assert detector.estimator_.class_prior_.tolist() == [0.8, 0.2]

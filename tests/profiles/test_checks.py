@@ -66,6 +66,40 @@ def test_a_long_frame_is_pointed_to_from_frame(columns):
         as_profiles(pd.DataFrame(columns))
 
 
+def test_ids_are_recognised_by_their_values_or_by_pandas_names():
+    rng = np.random.default_rng(0)
+    long = pd.DataFrame(rng.integers(1, [500, 900, 6, 10**9], (300, 4)))
+    wide = pd.DataFrame(rng.integers(0, 6, (50, 8)))
+    for frame in (
+        long,
+        long.iloc[:, :3].set_axis(["u", "i", "r"], axis=1),
+        long.iloc[:20].pivot(index=0, columns=1),
+        wide.reset_index(),
+        wide.rename_axis("who").reset_index(),
+        wide.iloc[:3].rename_axis("Unnamed: 0").reset_index(),
+    ):
+        with pytest.raises(ValueError, match="from_frame"):
+            as_profiles(frame)
+    assert as_profiles(pd.DataFrame(rng.integers(1, 101, (50, 3)))).shape == (50, 3)
+
+
+def test_numbered_columns_are_lined_up_too():
+    for labels in ([0, 1, 2], [0, 10, 20]):
+        frame = pd.DataFrame({label: [label + 1] for label in labels})
+        later = check_profiles(Fitted().fit(frame), frame.iloc[:, [2, 0, 1]], reset=False)
+        assert later.matrix.toarray().tolist() == frame.to_numpy().tolist()
+
+
+def test_one_nan_cannot_turn_zeros_into_ratings(fitted):
+    with pytest.raises(ValueError, match="both NaN and 0"):
+        check_profiles(fitted, [[np.nan, 0, 3]], reset=False)
+
+
+@pytest.mark.parametrize("X", [[[None, 0, 2]], np.ma.masked_equal([[99, 0, 2]], 99)])
+def test_none_and_masked_cells_are_unrated(X):
+    assert as_profiles(X).matrix.data.tolist() == [0, 2]
+
+
 @pytest.mark.parametrize(
     ("shape", "cause"), [((0, 3), "no users"), ((3, 0), "no items"), ((3, 3), "no ratings")]
 )
@@ -99,7 +133,6 @@ def test_injected_rows_are_attacks(y, pos_label, expected):
         ([-1, 0, 1], None, None, r"-1 \(unknown\)"),
         ([0, 1, 2], None, None, "3 classes"),
         ([0, 1], None, None, "3 users, but y has 2"),
-        ([0, 1, 1], "attack", None, "not one of the labels"),
         (["a", "b"], None, [0, 0, 1], "Name it with pos_label"),
         (["a", "a"], 1, [0, 0, 1], "not of the kind"),
     ],

@@ -12,11 +12,12 @@ from sklearn import get_config
 from sklearn.utils import check_random_state, compute_class_weight
 from sklearn.utils.validation import check_is_fitted
 
-from skshill._sklearn import Interval, StrOptions, check_sample_weight, fit_context
+from skshill._sklearn import Interval, StrOptions, fit_context
 from skshill.detectors._base import BaseShillingClassifier
+from skshill.detectors._caution import FALSE_ALARM_RATE, Caution
 from skshill.detectors.neural._architecture import Architecture
 from skshill.preprocessing import ImageLayout, encode_ratings
-from skshill.profiles import Profiles, ProfilesLike, check_labels, check_profiles
+from skshill.profiles import Profiles, ProfilesLike, check_labels, check_profiles, check_weights
 
 if TYPE_CHECKING:
     import keras
@@ -24,8 +25,8 @@ if TYPE_CHECKING:
     from skshill.detectors.neural._keras import RatingsClassifier
 
 ACTIVATIONS = ("linear", "sigmoid", "tanh", "elu", "relu", "selu")
-# Guessing has a loss of 0.7. At this one the weights have blown up, even if they are finite.
-_DIVERGED_LOSS = 1000
+# Guessing has a loss of 0.7. At these values the weights have blown up, even if they are finite.
+_DIVERGED_LOSS, _DIVERGED_LOG_ODDS = 1e3, 1e6
 
 
 class BaseNeuralClassifier(BaseShillingClassifier, metaclass=ABCMeta):
@@ -44,6 +45,7 @@ class BaseNeuralClassifier(BaseShillingClassifier, metaclass=ABCMeta):
         "hidden_units": [Interval(Integral, 0, 4096, closed="both")],
         "learning_rate": [Interval(Real, 0, None, closed="neither")],
         "class_weight": [dict, StrOptions({"balanced"}), None],
+        "false_alarm_rate": FALSE_ALARM_RATE,
         "pos_label": [Real, str, "boolean", None],
         "verbose": ["verbose"],
         "random_state": ["random_state"],
@@ -57,6 +59,7 @@ class BaseNeuralClassifier(BaseShillingClassifier, metaclass=ABCMeta):
     hidden_units: int
     learning_rate: float
     class_weight: dict[Any, float] | str | None
+    false_alarm_rate: float | None
     verbose: int
     random_state: int | np.random.RandomState | None
 
@@ -88,31 +91,41 @@ class BaseNeuralClassifier(BaseShillingClassifier, metaclass=ABCMeta):
         -------
         self : object
         """
-        # A refit that fails must not leave the old network beside the new data's items.
-        self.__dict__.pop("keras_classifier_", None)
+        self._forget_fit()
         profiles = check_profiles(self, X, reset=True)
         labels = check_labels(profiles, y, self.pos_label)
         self.classes_, targets = np.unique(labels, return_inverse=True)
         weights = self._weigh(profiles, labels, sample_weight)
         architecture = self._architecture()
+        seed = int(check_random_state(self.random_state).randint(2**31))
+        self._caution, held_out = Caution.plan(
+            profiles, labels, weights, self.false_alarm_rate, seed
+        )
+        ratings = encode_ratings(profiles, self.scale_)
+
         classifier = _load_keras().build(
             architecture,
-            learning_rate=float(self.learning_rate),
+            seed,
+            float(self.learning_rate),
             batch_size=int(self.batch_size),
             epochs=int(self.epochs),
             verbose=min(int(self.verbose), 1),
-            seed=int(check_random_state(self.random_state).randint(2**31)),
         )
-        classifier.fit(encode_ratings(profiles, self.scale_), targets, sample_weight=weights)
-        self._refuse_divergence(classifier)
+        # SciKeras drops the rows of weight 0.
+        classifier.fit(ratings, targets, sample_weight=weights * ~held_out)
+        self._refuse_divergence(classifier, ratings[: self.batch_size])
+        if held_out.any():
+            network = classifier.model_
+            network.shift(self._caution.shift(network.log_odds(ratings[held_out])))
         self.keras_classifier_ = classifier
         self.history_ = dict(classifier.history_)
         return self
 
     def decision_function(self, X: ProfilesLike) -> NDArray[np.float64]:
         """Return each user's log-odds of ``classes_[1]``, of shape (n_users,)."""
-        ratings = self._encode(X)
-        return self.keras_classifier_.model_.log_odds(ratings)
+        profiles = check_profiles(self, X, reset=False)
+        log_odds = self.keras_classifier_.model_.log_odds(encode_ratings(profiles, self.scale_))
+        return self._caution.spare_newcomers(log_odds, profiles)
 
     def predict_proba(self, X: ProfilesLike) -> NDArray[np.float64]:
         """Return each user's probability of each of ``classes_``, of shape (n_users, 2)."""
@@ -137,7 +150,7 @@ class BaseNeuralClassifier(BaseShillingClassifier, metaclass=ABCMeta):
 
         The result must fit in scikit-learn's ``working_memory``, 1 GiB by default.
         """
-        ratings = self._encode(X)
+        ratings = encode_ratings(check_profiles(self, X, reset=False), self.scale_)
         layout = self.keras_classifier_.model_.architecture.layout
         mebibytes = ratings.shape[0] * layout.shape[0] * layout.shape[1] * 4 / 2**20
         if mebibytes > (budget := get_config()["working_memory"]):
@@ -149,9 +162,6 @@ class BaseNeuralClassifier(BaseShillingClassifier, metaclass=ABCMeta):
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "keras_classifier_")
-
-    def _encode(self, X: ProfilesLike) -> sparse.csr_array:
-        return encode_ratings(check_profiles(self, X, reset=False), self.scale_)
 
     def _architecture(self) -> Architecture:
         return Architecture(
@@ -166,10 +176,7 @@ class BaseNeuralClassifier(BaseShillingClassifier, metaclass=ABCMeta):
         self, X: Profiles, labels: NDArray[Any], sample_weight: ArrayLike | None
     ) -> NDArray[np.float32]:
         """Return each row's sample weight times its class's weight, with a mean of 1."""
-        real = ~X.injected
-        given = check_sample_weight(sample_weight, labels[real], ensure_non_negative=True)
-        weights = np.full(len(X), given.mean())
-        weights[real] = given
+        weights = check_weights(X, sample_weight)
         by_class = compute_class_weight(
             self.class_weight, classes=self.classes_, y=labels, sample_weight=weights
         )
@@ -181,13 +188,15 @@ class BaseNeuralClassifier(BaseShillingClassifier, metaclass=ABCMeta):
             )
         return (weights / weights[weights > 0].mean()).astype(np.float32)
 
-    def _refuse_divergence(self, classifier: "RatingsClassifier") -> None:
+    def _refuse_divergence(self, classifier: "RatingsClassifier", batch: sparse.csr_array) -> None:
         losses = classifier.history_["loss"]
+        # The last loss was measured before the last update.
+        largest = np.abs(classifier.model_.log_odds(batch)).max()
         finite = all(np.isfinite(weight).all() for weight in classifier.model_.get_weights())
-        if not (finite and losses[-1] < _DIVERGED_LOSS):
+        if not (finite and losses[-1] < _DIVERGED_LOSS and largest < _DIVERGED_LOG_ODDS):
             raise ValueError(
-                f"Training diverged: the loss was {losses[-1]:.3g} in epoch {len(losses)}. "
-                f"Lower learning_rate, which is {self.learning_rate:g}."
+                f"Training diverged: in epoch {len(losses)} the loss was {losses[-1]:.3g} and the "
+                f"log-odds reached {largest:.3g}. Lower learning_rate from {self.learning_rate:g}."
             )
 
 

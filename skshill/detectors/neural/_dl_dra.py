@@ -28,6 +28,10 @@ class DLDRAClassifier(BaseNeuralClassifier):
     learning_rate : float, default=0.001
         Adam's step size. The loss is the binary cross-entropy.
     class_weight : dict, "balanced" or None, default=None
+    false_alarm_rate : float or None, default=0.005
+        Where all attackers in training are planted, a fifth of the real users are held out, and
+        the threshold is raised until they show no significant excess over this rate. Nor is anyone
+        flagged who is under half as long as every training profile. None does neither.
     pos_label : label, default=None
         The attack class. `score` and injected rows need it unless labels are 0/1 or boolean.
     verbose : int, default=0
@@ -73,6 +77,7 @@ class DLDRAClassifier(BaseNeuralClassifier):
         hidden_units: int = 16,
         learning_rate: float = 0.001,
         class_weight: dict[Any, float] | str | None = None,
+        false_alarm_rate: float | None = 0.005,
         pos_label: Any = None,
         verbose: int = 0,
         random_state: int | np.random.RandomState | None = None,
@@ -86,6 +91,7 @@ class DLDRAClassifier(BaseNeuralClassifier):
         self.hidden_units = hidden_units
         self.learning_rate = learning_rate
         self.class_weight = class_weight
+        self.false_alarm_rate = false_alarm_rate
         self.pos_label = pos_label
         self.verbose = verbose
         self.random_state = random_state

@@ -122,6 +122,10 @@ class RatingsNetwork(keras.Sequential):
         ]
         return np.concatenate(parts).ravel()
 
+    def shift(self, log_odds: float) -> None:
+        """Add to every user's log-odds."""
+        self.layers[-1].bias.assign_add([log_odds])
+
     def _values(self) -> list[Any]:
         return [weight.value for weight in self.weights]
 

@@ -140,6 +140,12 @@ def test_string_labels_need_pos_label_only_to_score(model, attacked):
     assert model.set_params(pos_label="attack").score(X, names) == expected > 0.8
 
 
+def test_unknown_labels_cannot_be_scored(fitted, attacked):
+    X, y = attacked
+    with pytest.raises(ValueError, match="-1 means unknown"):
+        fitted.score(X, np.where(np.arange(len(y)) < 5, -1, y))
+
+
 def test_boolean_labels_come_back_boolean(model, attacked):
     X, y = attacked
     assert model.fit_predict(X, y == 1).dtype == bool
@@ -166,13 +172,16 @@ def test_a_zero_weight_drops_the_row(model, attacked):
 def test_injected_rows_need_no_label_or_weight_and_get_no_prediction(model, attacked):
     X, y = attacked
     marked = Profiles(X.matrix, item_ids=X.item_ids, injected=y)
-    predicted = model.fit_predict(marked, sample_weight=np.full(400, 7))
+    predicted = model.set_params(false_alarm_rate=None).fit_predict(
+        marked, sample_weight=np.full(400, 7)
+    )
     assert_array_equal(predicted, clone(model).fit(X, y).predict(X)[y == 0])
 
 
+@pytest.mark.parametrize("batch_size", [32, 1000])
 @pytest.mark.parametrize("learning_rate", [1e4, 1e30])
-def test_a_diverged_fit_raises_and_leaves_no_model(attacked, learning_rate):
-    model = DLDRAClassifier(20, "linear", epochs=2, random_state=0).fit(*attacked)
+def test_a_diverged_fit_raises_and_leaves_no_model(attacked, learning_rate, batch_size):
+    model = DLDRAClassifier(20, "linear", batch_size, epochs=1, random_state=0).fit(*attacked)
     with pytest.raises(ValueError, match=r"diverged.*learning_rate"):
         model.set_params(learning_rate=learning_rate).fit(*attacked)
     with pytest.raises(NotFittedError):

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
+from sklearn.base import clone
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.ensemble import StackingClassifier, VotingClassifier
 from sklearn.linear_model import LogisticRegression
@@ -32,6 +33,13 @@ MEMBERS = [("network", NETWORK), ("linear", make_pipeline(ToMatrix(), LogisticRe
 def test_meta_estimators_take_profiles(attacked, wrapper):
     X, y = attacked
     assert f1_score(y[1::2], wrapper.fit(X[::2], y[::2]).predict(X[1::2])) > 0.7
+
+
+def test_pos_label_survives_a_meta_estimator_that_encodes_the_labels(attacked):
+    X, y = attacked
+    names = np.where(y, "attack", "genuine")
+    vote = VotingClassifier([("network", clone(NETWORK).set_params(pos_label="attack"))])
+    assert vote.fit(X, names).score(X, names) > 0.9
 
 
 def test_folds_are_stratified_and_ranking_scorers_work(attacked):

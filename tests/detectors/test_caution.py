@@ -1,0 +1,64 @@
+"""Learning from planted fakes must not accuse genuine users."""
+
+import numpy as np
+import pytest
+from sklearn.base import clone
+from sklearn.ensemble import RandomForestClassifier
+from sklearn.linear_model import LogisticRegression
+from sklearn.pipeline import make_pipeline
+
+from skshill import CNNSADClassifier, PlantedAttackClassifier, planted_attack_scorer
+from skshill.attacks import AverageAttack
+from skshill.datasets import fetch_movielens, make_ratings
+
+ATTACK = AverageAttack(attack_size=1.0, random_state=0)
+
+
+def network(**params):
+    return make_pipeline(ATTACK, CNNSADClassifier(20, epochs=5, random_state=0, **params))
+
+
+def linear(**params):
+    return PlantedAttackClassifier(LogisticRegression(), ATTACK, **params)
+
+
+def forest(**params):
+    return PlantedAttackClassifier(RandomForestClassifier(30, random_state=0), ATTACK, **params)
+
+
+@pytest.mark.parametrize(("attack", "genuine"), [(1, 0), ("attack", "genuine")])
+@pytest.mark.parametrize("detector", [network, linear, forest])
+def test_new_users_of_a_sparse_site_are_left_alone(detector, attack, genuine):
+    X = make_ratings(3000, 2000, 15_000, random_state=0)
+
+    def false_alarms(**params):
+        model = clone(detector(pos_label=attack, **params)).fit(X[:1500], [genuine] * 1500)
+        predicted = model.predict(X[1500:])
+        likelier = model.classes_[model.predict_proba(X[1500:]).argmax(axis=1)]
+        assert (likelier == predicted).mean() > 0.95
+        return np.mean(predicted == attack)
+
+    assert false_alarms(false_alarm_rate=None) > 0.08
+    assert false_alarms() < 0.025
+
+
+def test_newcomers_are_left_alone_where_every_profile_is_long():
+    X = make_ratings(600, 500, 30_000, min_ratings=20, random_state=0)
+    newcomers = 4 * np.eye(50, 500)
+    newcomers[0] = 0
+    assert linear(false_alarm_rate=None).fit(X).predict(newcomers).mean() > 0.5
+    assert not linear().fit(X).predict(newcomers).any()
+
+
+def test_real_labels_leave_the_threshold_alone():
+    X, y = ATTACK.inject(make_ratings(200, 300, 1000, random_state=0))
+    scores = linear().fit(X, y).decision_function(X)
+    assert np.array_equal(scores, linear(false_alarm_rate=None).fit(X, y).decision_function(X))
+
+
+def test_a_small_fold_gets_the_attack_that_was_asked_for(real_data):
+    # Its users have rated under half of the items, and those are the popular ones.
+    X = fetch_movielens("latest-small", source=real_data("ml-latest-small"))
+    scorer = planted_attack_scorer(AverageAttack(attack_size=0.5, random_state=0))
+    detector = make_pipeline(AverageAttack(random_state=0), CNNSADClassifier(random_state=0))
+    assert scorer(detector.fit(X[:490]), X[490:]) > 0.7
