@@ -11,7 +11,7 @@ from copy import copy
 from queue import SimpleQueue
 from typing import Any
 
-from joblib import Parallel, delayed, effective_n_jobs
+from joblib import Parallel, effective_n_jobs
 from joblib.parallel import BatchedCalls, get_active_backend
 
 from skshill._sklearn import with_current_config
@@ -87,8 +87,11 @@ def start_workers(job: Callable[..., Any], n_jobs: int | None) -> Iterator[Worke
         yield Workers(job)
         return
     with Parallel(n_jobs, backend=backend) as parallel:
-        # One ordinary call makes ``parallel`` the owner of the memory maps, so that it frees them.
-        parallel([delayed(int)()])
+        # Make ``parallel`` the owner of the memory maps, so that it frees them. A dummy task would
+        # too, but loky then takes the worker that runs it for leaking once it loads TensorFlow.
+        parallel([])
+        if claim_memory_maps := parallel._reducer_callback:
+            claim_memory_maps()
         backend.start_call()
         try:
             with backend.retrieval_context():
