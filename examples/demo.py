@@ -16,8 +16,8 @@ def report(name: str, truth: np.ndarray, flagged: np.ndarray) -> None:
     print(f"{name}: precision {precision:.3f}, recall {recall:.3f}, F1 {f1:.3f}")
 
 
-def main() -> None:
-    ratings = make_ratings(n_users=2400, n_items=1500, n_ratings=80_000, random_state=0)
+def main(max_candidates: int = 32) -> None:
+    ratings = make_ratings(2400, 1500, 80_000, min_ratings=15, random_state=0)
     print(f"Generated {ratings}")
     known, held_out = train_test_split(ratings, test_size=1000, random_state=0)
 
@@ -33,7 +33,7 @@ def main() -> None:
         DLDRAClassifier(random_state=0),
         {**DLDRAClassifier.search_space(), "size": range(20, 51), "epochs": range(3, 16)},
         cv=StratifiedShuffleSplit(n_splits=1, test_size=0.25, random_state=0),
-        max_candidates=32,
+        max_candidates=max_candidates,
         n_jobs=2,
         verbose=1,
         random_state=0,
