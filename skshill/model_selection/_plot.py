@@ -49,7 +49,8 @@ class SearchHistoryDisplay:
         self.figure_ = self.ax_.figure
         moves = [(step["iteration"], score) for step in self.history for score in step["scores"]]
         best = [(step["iteration"], step["best_score"]) for step in self.history]
-        self.ax_.scatter(*zip(*moves, strict=True), s=14, alpha=0.5, label="Hawks")
+        iterations, scores = zip(*moves, strict=True)
+        self.ax_.scatter(iterations, scores, s=14, alpha=0.5, label="Hawks")
         self.ax_.plot(*zip(*best, strict=True), color="C1", label="Rabbit (best so far)")
         self.ax_.set(xlabel="Iteration", ylabel="Fitness")
         self.ax_.locator_params(axis="x", integer=True)
