@@ -11,6 +11,7 @@ ROOT = Path(skshill.__file__).parent
 # Each part may import only those before it.
 ORDER = [
     "_sklearn",
+    "_fitting",
     "_sampling",
     "profiles",
     "datasets",
@@ -52,7 +53,7 @@ def test_imports_point_one_way():
 @pytest.mark.parametrize("part", ["cluster", "model_selection"])
 def test_general_parts_know_nothing_of_ratings_or_keras(part):
     names = [name for module, name in IMPORTS if module[0] == part]
-    assert {name[1] for name in names if name[0] == "skshill"} <= {part, "_sklearn"}
+    assert {name[1] for name in names if name[0] == "skshill"} <= {part, "_sklearn", "_fitting"}
     assert not {name[0] for name in names} & {"keras", "scikeras", "tensorflow"}
 
 

@@ -49,8 +49,8 @@ def planted_attack_scorer(attack: Any, scoring: Any = None) -> _PlantedAttackSco
     Parameters
     ----------
     attack : attack
-        Its ``random_state`` fixes the campaigns. If that is None, they are fixed for as long as
-        this scorer lives. Its ``pos_label`` names the attack class.
+        Its ``random_state`` picks the campaigns; None counts as 0, so that a search can resume.
+        Its ``pos_label`` names the attack class.
     scoring : str or callable, default=None
         A scikit-learn scorer, or its name. By default, the F1 of the attack class.
 
@@ -73,5 +73,5 @@ def planted_attack_scorer(attack: Any, scoring: Any = None) -> _PlantedAttackSco
     >>> bool(scores.min() > 0.9)
     True
     """
-    seed = check_random_state(attack._seed()).randint(2**31 - 1)
+    seed = check_random_state(attack._seed() or 0).randint(2**31 - 1)
     return _PlantedAttackScorer(clone(attack), get_scorer(scoring), seed)

@@ -56,6 +56,19 @@ def check_data(estimator: Any, X: Any, y: Any, scorer: Any, *, classifier: bool)
             f"y has only one class, {np.ravel(y)[0]}, so scores could not tell candidates apart. "
             + _WITHOUT_LABELS
         )
+    if y is not None and isinstance(scorer, PassthroughScorer):
+        _check_positive_class(final_step(estimator), y)
+
+
+def _check_positive_class(estimator: Any, y: Any) -> None:
+    # A meta-estimator may take the positive class from one of its parts.
+    named = [value for key, value in estimator.get_params().items() if key.endswith("pos_label")]
+    unnamed = hasattr(estimator, "pos_label") and all(value is None for value in named)
+    if unnamed and not np.isin(y, [-1, 0, 1]).all():
+        raise ValueError(
+            f"{type(estimator).__name__}.score needs pos_label for labels other than 0 and 1, such "
+            f"as {np.ravel(y)[0]}. Set it, or pass a scoring."
+        )
 
 
 def check_folds(estimator: Any, y: Any, scorer: Any, folds: list[tuple[Any, Any]]) -> None:

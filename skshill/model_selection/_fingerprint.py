@@ -14,6 +14,8 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+_CONTAINERS = dict | list | tuple | set | np.ndarray | pd.DataFrame | pd.Series
+
 
 def fingerprint(value: Any, ancestors: tuple[int, ...] = ()) -> str:
     """Return a SHA-256 digest of what ``value`` holds."""
@@ -54,8 +56,8 @@ def _parts(value: Any) -> Any:
         return [str(value.dtype), value.to_numpy()]
     if isinstance(value, FunctionType):
         cells = [cell.cell_contents for cell in value.__closure__ or ()]
-        named = [value.__globals__.get(name) for name in value.__code__.co_names]
-        constants = [constant for constant in named if _is_plain(constant)]
+        named = [value.__globals__.get(name) for name in _names(value.__code__)]
+        constants = [each for each in named if _is_plain(each) or isinstance(each, _CONTAINERS)]
         return value.__code__, value.__defaults__, value.__kwdefaults__, cells, constants
     if isinstance(value, CodeType):
         return value.co_code, value.co_consts, value.co_names
@@ -66,6 +68,12 @@ def _parts(value: Any) -> Any:
     if hasattr(value, "get_config"):
         return [value.get_config()]
     return _pickled_parts(value)
+
+
+def _names(code: CodeType) -> list[str]:
+    """Return the names that code uses, in its comprehensions and inner functions too."""
+    inner = [constant for constant in code.co_consts if isinstance(constant, CodeType)]
+    return [*code.co_names, *(name for part in inner for name in _names(part))]
 
 
 def _pickled_parts(value: Any) -> list[Any]:

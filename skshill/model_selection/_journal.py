@@ -7,6 +7,7 @@ searched. Each further line is one finished fit. A line counts once its newline 
 import json
 import math
 import os
+import re
 from collections import defaultdict
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -20,6 +21,8 @@ Result: TypeAlias = dict[str, Any]
 VERSION = 1
 _FORMAT = {"format": "skshill search journal"}
 _OPENING = json.dumps(_FORMAT)[:-1].encode()
+# Such a failure says nothing of the candidate, so a later run should try it again.
+_MACHINE_FAULT = re.compile(r"^\S*(Memory|ResourceExhausted|OS)Error\b|\[Errno ", re.MULTILINE)
 
 
 class Journal:
@@ -57,6 +60,8 @@ class Journal:
         self, point: tuple[float, ...], params: dict[str, Any], fold: int, result: Result
     ) -> None:
         """Record a finished fit. ``params`` are there for human readers."""
+        if _MACHINE_FAULT.search(result["fit_error"] or ""):
+            return
         shown = {name: repr(value) for name, value in params.items()} if self._path else {}
         result = _map_scores(result, _to_json)
         self._write({"params": shown, "fold": fold, "result": result, "point": point})

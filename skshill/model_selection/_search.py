@@ -10,7 +10,9 @@ import numpy as np
 from sklearn.base import clone, is_classifier
 from sklearn.model_selection import check_cv
 from sklearn.utils import Tags, check_random_state, get_tags, indexable
+from sklearn.utils.multiclass import type_of_target
 
+from skshill._fitting import forget_fit
 from skshill._sklearn import (
     BaseSearchCV,
     Interval,
@@ -170,8 +172,7 @@ class HHOSearchCV(BaseSearchCV):
             For the estimator, the scorer and (``groups``) the splitter, as in ``GridSearchCV``.
         """
         # BaseSearchCV.fit draws new folds for each batch, and raises when one batch fails.
-        for name in [name for name in vars(self) if name.endswith("_") and name[0] != "_"]:
-            delattr(self, name)
+        forget_fit(self)
         space = Space(self.param_space)
         check_names(self.estimator, space)
         scorers, _ = self._get_scorers()
@@ -205,7 +206,7 @@ class HHOSearchCV(BaseSearchCV):
         classifier = is_classifier(typed(self.estimator))
         scorer = self._steering(named_scorers(scorers))
         check_data(self.estimator, X, y, scorer, classifier=classifier)
-        cv = check_cv(self.cv, y, classifier=classifier)
+        cv = check_cv(self.cv, y, classifier=classifier or _is_detector(self.estimator, y))
         folds = list(cv.split(X, y, **split_params))
         check_folds(self.estimator, y, scorer, folds)
 
@@ -213,7 +214,7 @@ class HHOSearchCV(BaseSearchCV):
         if self.journal is not None:
             subject = {
                 "data": (X, y, params),
-                "estimator": clone(self.estimator),
+                "estimator": (clone(self.estimator), _generator_states(self.estimator)),
                 "space": space,
                 # An unseeded splitter never gives the same folds again, so the journal's stand.
                 "folds": cv if _is_unseeded(cv) else folds,
@@ -307,6 +308,18 @@ class HHOSearchCV(BaseSearchCV):
         tags.target_tags.multi_output = inner.target_tags.multi_output
         tags.array_api_support = False
         return tags
+
+
+def _is_detector(estimator: Any, y: Any) -> bool:
+    """Whether an estimator of no type is scored on two classes, which every fold then needs."""
+    untyped = get_tags(typed(estimator)).estimator_type is None
+    return untyped and y is not None and type_of_target(y) == "binary"
+
+
+def _generator_states(estimator: Any) -> list[Any]:
+    """Return the states that fingerprints leave out, but that decide each clone's results."""
+    values = estimator.get_params().values()
+    return [value.get_state() for value in values if isinstance(value, np.random.RandomState)]
 
 
 def _is_unseeded(cv: Any) -> bool:

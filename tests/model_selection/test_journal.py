@@ -4,6 +4,7 @@ import signal
 import subprocess
 import sys
 from functools import partial
+from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
@@ -13,6 +14,7 @@ from numpy.testing import assert_equal
 from scipy import sparse, stats
 from sklearn.metrics import fbeta_score, make_scorer
 from sklearn.model_selection import KFold, ShuffleSplit
+from sklearn.tree import DecisionTreeRegressor
 
 from skshill.model_selection import HHOSearchCV, Real
 from skshill.model_selection._fingerprint import fingerprint
@@ -175,3 +177,31 @@ def test_a_killed_search_resumes_in_another_process(path):
     assert run(21, "1").returncode == -signal.SIGKILL
     resumed = run(-1, "2")
     assert resumed.stdout.split() == [str(28 - 21 + 1), "True"], resumed.stderr
+
+
+COSTS = {"miss": 1}
+
+
+def test_a_scorers_global_table_and_an_estimators_generator_are_compared(path):
+    def search(seed):
+        tree = DecisionTreeRegressor(random_state=np.random.RandomState(seed))
+        return HHOSearchCV(tree, {"max_depth": [1]}, scoring=lambda *_: COSTS["miss"], journal=path)
+
+    data = np.eye(10), np.arange(10.0)
+    search(0).fit(*data)
+    search(0).fit(*data)
+    with pytest.raises(ValueError, match="differs in its estimator"):
+        search(1).fit(*data)
+    with patch.dict(COSTS, miss=50), pytest.raises(ValueError, match="differs in its scoring"):
+        search(0).fit(*data)
+
+
+def test_a_fit_that_ran_out_of_memory_is_tried_again(path):
+    search = HHOSearchCV(DecisionTreeRegressor(), {"max_depth": [1]}, cv=2, journal=path)
+    data = np.eye(10), np.arange(10.0)
+    with (
+        patch.object(DecisionTreeRegressor, "fit", side_effect=MemoryError),
+        pytest.raises(ValueError, match="fits failed"),
+    ):
+        search.fit(*data)
+    assert np.isfinite(search.fit(*data).best_score_)
