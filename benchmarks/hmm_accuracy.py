@@ -179,14 +179,22 @@ def harder(folder):
     return summarise(runs).sort_index()
 
 
+def later_joiners(X):
+    """The share flagged of those who joined after the median time, by a fit up to then."""
+    is_early = X.times < np.median(X.times)
+    past = X.keep_ratings(is_early)
+    return WardpHMMDetector().fit(past[past.lengths > 0]).predict(X[past.lengths == 0]).mean()
+
+
 def tomorrow(folder):
     """Percent flagged among held-out genuine users and among new fakes, with 3% fillers."""
     runs = {}
     for name in ("ml-100k", "ml-1m", "ml-latest-small", "amazon-beauty-sample"):
         X = load(folder, name)
+        later = later_joiners(X)
         for train, test in KFold(5, shuffle=True, random_state=next(seeds)).split(X):
             detector = WardpHMMDetector(random_state=next(seeds)).fit(X[train])
-            flagged = {"genuine": detector.predict(X[test]).mean()}
+            flagged = {"genuine": detector.predict(X[test]).mean(), "later joiners": later}
             for kind, model in MODELS.items():
                 planted, y = attacked(model, X, 0.1, 0.03)
                 flagged[kind] = detector.predict(planted[y == 1]).mean()

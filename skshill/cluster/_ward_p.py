@@ -93,6 +93,8 @@ class WardP(ClusterMixin, BaseEstimator):
         """Build the merge tree of ``X``, of shape (n_samples, n_features), and cut it."""
         data = validate_data(self, X, dtype=np.float64, order="C")
         self._check_sizes(*data.shape)
+        if np.abs(data).max() > 1e300:
+            raise ValueError("X holds values beyond 1e300, whose distances overflow. Rescale it.")
         p, weighted = float(self.p), bool(self.weighted)
         # A power of two rescales without rounding, and keeps p-th powers from overflowing.
         unit = 2.0 ** np.frexp(np.ptp(data, axis=0).max())[1]

@@ -34,9 +34,7 @@ def as_profiles(X: ProfilesLike) -> Profiles:
     """
     profiles = X if isinstance(X, Profiles) else Profiles(X)
     if sparse.issparse(X) and not profiles.matrix.data.all():
-        matrix = profiles.matrix.copy()
-        matrix.eliminate_zeros()
-        profiles = Profiles(matrix)
+        profiles = Profiles(profiles.keep_ratings(profiles.matrix.data != 0).matrix)
     for count, ours, theirs in zip(
         profiles.shape, ("users", "items"), ("sample", "feature"), strict=True
     ):

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 from scipy import sparse
 
 from skshill.profiles._frames import read_long, read_wide, to_seconds
-from skshill.profiles._matrices import rows_of, to_csr
+from skshill.profiles._matrices import csr_from_sorted, rows_of, to_csr
 from skshill.profiles._scale import check_scale
 
 
@@ -169,6 +169,14 @@ class Profiles:
         subset.times = None if self.times is None else self.times[stored]
         subset.user_ids = self.user_ids[rows]
         subset.injected = self.injected[rows]
+        return subset
+
+    def keep_ratings(self, kept: NDArray[np.bool_]) -> Self:
+        """Return the same users and items, with only the stored ratings where ``kept`` is true."""
+        subset = copy(self)
+        rows, columns = rows_of(self.matrix)[kept], self.matrix.indices[kept]
+        subset.matrix = csr_from_sorted(self.matrix.data[kept], rows, columns, self.shape)
+        subset.times = None if self.times is None else self.times[kept]
         return subset
 
     def _rows(self, key: Any) -> NDArray[np.intp]:

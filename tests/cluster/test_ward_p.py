@@ -150,3 +150,8 @@ def test_one_feature_is_exact_in_linear_memory():
 def test_bad_settings_are_named(parameters, message):
     with pytest.raises(ValueError, match=message):
         WardP(**parameters).fit(np.eye(4))
+
+
+def test_values_whose_distances_overflow_are_refused():
+    with pytest.raises(ValueError, match="overflow"):
+        WardP().fit([[-1e308, 0], [1e308, 1], [0, 0]])

@@ -12,6 +12,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.metrics import f1_score
 from sklearn.utils import check_random_state
 
+from skshill._fitting import forget_fit
 from skshill._sklearn import Interval, StrOptions, fit_context
 from skshill.cluster import WardP
 from skshill.detectors.hmm._model import baum_welch, initial_hmm, viterbi
@@ -62,6 +63,7 @@ class BaseHMMDetector(ProfilesInputMixin, BaseEstimator, ABC):
 
         ``y`` is ignored, and so are the rows that an attack earlier in a pipeline injected.
         """
+        forget_fit(self)
         profiles = as_profiles(X)
         if profiles.injected.any():
             profiles = profiles[~profiles.injected]
@@ -81,7 +83,7 @@ class BaseHMMDetector(ProfilesInputMixin, BaseEstimator, ABC):
 
     def decision_function(self, X: ProfilesLike) -> Floats:
         """Return each user's score, of shape (n_users,). Above 0 means attack."""
-        profiles = check_profiles(self, X, reset=False, keep_new_items=True)
+        profiles = self._usable(check_profiles(self, X, reset=False, keep_new_items=True))
         sequences = user_rating_item_sequences(profiles, self.n_features_in_)
         return self._decide(self._decode(profiles, sequences))
 
@@ -91,13 +93,16 @@ class BaseHMMDetector(ProfilesInputMixin, BaseEstimator, ABC):
 
     def score(self, X: ProfilesLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
         """Return the F1 of the attack class, 1, or NaN with neither attackers nor accusations."""
-        if np.isin(-1, y):
+        predicted, labels = self.predict(X), np.unique(np.asarray(y))
+        # scikit-learn's checks score any estimator on three classes, so those must pass.
+        if -1 in labels or (len(labels) <= 2 and not np.isin(labels, [0, 1]).all()):
             raise ValueError(
-                "y holds -1, which means unknown. Score the labelled users: X[y >= 0], y[y >= 0]."
+                "y must be 1 for attack and 0 for genuine. Where it holds -1, which means unknown, "
+                "score the labelled users: X[y >= 0], y[y >= 0]."
             )
         return f1_score(
             y,
-            self.predict(X),
+            predicted,
             labels=[1],
             average="micro",
             sample_weight=sample_weight,
@@ -107,6 +112,10 @@ class BaseHMMDetector(ProfilesInputMixin, BaseEstimator, ABC):
     @abstractmethod
     def _fit_cut(self, users: Decoded) -> None:
         """Step 6: learn where attackers begin."""
+
+    def _usable(self, X: Profiles) -> Profiles:
+        """Return the ratings of new users that the cut may judge them by."""
+        return X
 
     def _decide(self, users: Decoded) -> Floats:
         return self._suspicion(users) - self.threshold_

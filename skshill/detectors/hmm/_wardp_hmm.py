@@ -1,5 +1,6 @@
 """WardpHMM, with a cut that asks for evidence."""
 
+import warnings
 from numbers import Real
 from typing import Any
 
@@ -121,7 +122,9 @@ class WardpHMMDetector(BaseHMMDetector):
             self._cut_in_two(users, self.p)
             return
         X, sequences, matching_degrees = users
+        _warn_if_all_alike(X)
         counts = np.bincount(sequences.symbols, minlength=self.n_features_in_ + 1)
+        self._is_seen = counts > 0
         prior = PSEUDO_COUNT * self.n_states
         total = (counts + prior).sum()
         self._popularity = (counts + prior) / total
@@ -133,6 +136,12 @@ class WardpHMMDetector(BaseHMMDetector):
         held_out = Traits.of(sequences, degrees, (np.maximum(counts - 1, 0) + prior) / total)
         unaccused = (self._campaign_log_odds(users, traits) <= 0) & (X.lengths > 0)
         self._limits = Limits.of(traits, held_out, unaccused if unaccused.any() else X.lengths > 0)
+
+    def _usable(self, X: Profiles) -> Profiles:
+        if self.cut == "paper":
+            return X
+        # Tomorrow's genuine users rate tomorrow's items, which the HMM finds all but impossible.
+        return X.keep_ratings(self._is_seen[np.minimum(X.matrix.indices, self.n_features_in_)])
 
     def _decide(self, users: Decoded) -> Floats:
         if self.cut == "paper":
@@ -173,3 +182,13 @@ class WardpHMMDetector(BaseHMMDetector):
                 voters, _ = ballots.raters(item, level)
                 log_odds[voters] = np.maximum(log_odds[voters], mixture.log_odds(points[voters]))
         return log_odds
+
+
+def _warn_if_all_alike(X: Profiles) -> None:
+    levels, _ = rating_levels(X.matrix.data, X.scale)
+    if len(levels) > 1 and np.bincount(levels).max() > 0.99 * len(levels):
+        warnings.warn(
+            f"Nearly all ratings lie on one level of {X.scale}, so no group's agreement can stand "
+            "out and no campaign will be found. If a stray value stretched the scale, remove it.",
+            stacklevel=5,
+        )

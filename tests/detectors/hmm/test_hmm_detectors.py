@@ -95,6 +95,7 @@ def test_after_an_attack_in_a_pipeline_only_real_rows_are_answered(detector):
         pytest.param(np.tri(3, 10_000, 9_999) * (1 + np.arange(10_000) % 5), id="10,000 ratings"),
     ],
 )
+@pytest.mark.filterwarnings("ignore:Nearly all ratings lie on one level")
 def test_degenerate_data_gives_a_proper_model_and_finite_scores(detector, table):
     detector.fit(table)
     for name in ("startprob_", "transmat_", "emissionprob_"):

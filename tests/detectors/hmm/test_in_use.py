@@ -1,0 +1,34 @@
+"""WardpHMM on a site that changes, on odd ratings, and in a search."""
+
+import numpy as np
+import pytest
+
+from skshill import HHOSearchCV, Profiles, WardpHMMDetector
+from skshill.attacks import RandomAttack
+from skshill.datasets import fetch_movielens, make_ratings
+
+CLEAN = make_ratings(400, 600, random_state=0)
+
+
+def test_later_users_are_not_accused_for_rating_later_items(real_data):
+    X = fetch_movielens("latest-small", source=real_data("ml-latest-small"))
+    past = X.keep_ratings(X.times < np.quantile(X.times, 0.3))
+    detector = WardpHMMDetector().fit(past[past.lengths > 0])
+    assert detector.predict(X[past.lengths == 0]).mean() <= 0.005
+
+
+def test_a_scale_that_hides_all_agreement_is_reported():
+    matrix = CLEAN.matrix.copy()
+    matrix.data[0] = 99
+    with pytest.warns(UserWarning, match="no campaign will be found"):
+        WardpHMMDetector().fit(Profiles(matrix))
+
+
+def test_a_search_puts_attackers_in_every_fold():
+    X, y = RandomAttack(n_fakes=60, n_fillers=40, random_state=0).inject(CLEAN)
+    assert HHOSearchCV(WardpHMMDetector(), {"p": [2, 3]}, cv=2).fit(X, y).best_score_ > 0.9
+
+
+def test_a_refit_forgets_the_other_cut():
+    detector = WardpHMMDetector().fit(CLEAN)
+    assert not hasattr(detector.set_params(cut="paper").fit(CLEAN), "targets_")
