@@ -32,6 +32,7 @@ ARGUMENTS = {
 
 ADDS_ROWS = "fit_transform appends fakes, and transform does not"
 SHUFFLED_BATCHES = "a repeated row and a weighted one fall into different batches"
+RANDOM_FAKES = "repeating a user changes which fakes are drawn"
 CANNOT_APPLY = {
     (BaseAttack, MixedAttack): {
         "check_transformer_general": ADDS_ROWS,
@@ -44,6 +45,8 @@ CANNOT_APPLY = {
     },
     skshill.PlantedAttackClassifier: {
         "check_classifiers_classes": "no one pos_label is in all of its sets of labels",
+        "check_sample_weight_equivalence_on_dense_data": RANDOM_FAKES,
+        "check_sample_weight_equivalence_on_sparse_data": RANDOM_FAKES,
     },
 }
 

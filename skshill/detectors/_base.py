@@ -40,11 +40,6 @@ class BaseShillingClassifier(ProfilesInputMixin, ClassifierMixin, BaseEstimator)
     def _pos_label(self) -> Any:
         return self.pos_label
 
-    def _forget_fit(self) -> None:
-        """Keep a refit that fails from leaving the old model beside the new data's items."""
-        for name in [name for name in vars(self) if name.endswith("_") and name[0] != "_"]:
-            delattr(self, name)
-
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.classifier_tags.multi_class = False

@@ -41,12 +41,15 @@ class Caution:
     ) -> tuple[Self, NDArray[np.bool_]]:
         """Return the caution that ``X`` calls for, and which users to hold out of training."""
         held_out = np.zeros(len(X), bool)
-        real = np.flatnonzero(~X.injected & (weights > 0))
-        if rate is None or not X.injected.any() or labels[X.injected][0] in labels[real]:
+        if rate is None or not X.injected.any():
             return cls(), held_out
+        attack = labels[X.injected][0]
+        if X.injected[labels == attack].mean() < 0.5:
+            return cls(), held_out
+        real = np.flatnonzero((labels != attack) & (weights > 0))
         n_held_out = int(min(_HELD_OUT_SHARE * len(real), _ENOUGH_ALARMS / rate))
         held_out[np.random.default_rng(seed).choice(real, n_held_out, replace=False)] = True
-        sign = 1 if labels[X.injected][0] == np.unique(labels)[-1] else -1
+        sign = 1 if attack == np.unique(labels)[-1] else -1
         return cls(sign, rate, max(math.ceil(X.lengths.min() / 2), 1)), held_out
 
     def shift(self, held_out_scores: NDArray[np.float64]) -> float:

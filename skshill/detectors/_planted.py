@@ -1,5 +1,6 @@
 """Training any classifier on planted fakes."""
 
+import warnings
 from collections.abc import Callable
 from typing import Any, Self
 
@@ -10,6 +11,7 @@ from sklearn.base import MetaEstimatorMixin, clone
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
+from skshill._fitting import forget_fit
 from skshill._sklearn import HasMethods, fit_context
 from skshill.detectors._base import BaseShillingClassifier
 from skshill.detectors._caution import FALSE_ALARM_RATE, Caution
@@ -23,8 +25,8 @@ from skshill.profiles import (
     check_weights,
 )
 
-# Stands in for the infinite log-odds of a probability of 0 or 1.
-_CERTAIN = 1e6
+# Stands in for the infinite log-odds of a probability of 0 or 1. Twice it still has an expit.
+_CERTAIN = 300
 
 
 def _estimator_has(method: str) -> Callable[[Any], bool]:
@@ -43,7 +45,7 @@ class PlantedAttackClassifier(MetaEstimatorMixin, BaseShillingClassifier):
     attack : attack
         Such as ``AverageAttack()``, or a ``MixedAttack`` of several.
     false_alarm_rate : float or None, default=0.005
-        Where all attackers in training are planted, a fifth of the real users are held out, and
+        Where most attackers in training are planted, a fifth of genuine users are held out, and
         the threshold is raised until they show no significant excess over this rate. Nor is anyone
         flagged who is under half as long as every training profile. None does neither.
     pos_label : label, default=None
@@ -109,7 +111,7 @@ class PlantedAttackClassifier(MetaEstimatorMixin, BaseShillingClassifier):
         **fit_params
             For the estimator's ``fit``.
         """
-        self._forget_fit()
+        forget_fit(self)
         planted = self._plant(check_profiles(self, X, reset=True))
         labels = check_labels(planted, y, self._pos_label())
         if sample_weight is not None:
@@ -133,14 +135,23 @@ class PlantedAttackClassifier(MetaEstimatorMixin, BaseShillingClassifier):
             for method in ("decision_function", "predict_proba")
             if held_out.any() and hasattr(self.estimator_, method)
         }
+        if not hasattr(self, "decision_function") and abs(sum(self._shifts.values())) > _CERTAIN:
+            warnings.warn(
+                f"{type(self.estimator).__name__} is certain that too many held-out genuine users "
+                f"are attackers, so at false_alarm_rate={self.false_alarm_rate} nobody will be "
+                "flagged. Use a smoother model, or set that to None to accept false alarms.",
+                stacklevel=3,
+            )
         return self
 
     def predict(self, X: ProfilesLike) -> NDArray[Any]:
         """Return the label of each user."""
         check_is_fitted(self)
-        # The estimator's own threshold stands unless it had to be raised.
-        method = next((method for method, shift in self._shifts.items() if shift), "predict")
-        return self.classes_[(self._scores(method, X) > 0).astype(np.intp)]
+        # A user must pass the estimator's own threshold, and also ours where that was raised.
+        raised = [method for method, shift in self._shifts.items() if shift]
+        sign = self._caution.sign
+        mildest = np.min([sign * self._scores(method, X) for method in ["predict", *raised[:1]]], 0)
+        return self.classes_[(sign * mildest > 0).astype(np.intp)]
 
     @available_if(_estimator_has("predict_proba"))
     def predict_proba(self, X: ProfilesLike) -> NDArray[np.float64]:

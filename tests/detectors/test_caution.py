@@ -6,6 +6,7 @@ from sklearn.base import clone
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
+from sklearn.tree import DecisionTreeClassifier
 
 from skshill import CNNSADClassifier, PlantedAttackClassifier, planted_attack_scorer
 from skshill.attacks import AverageAttack
@@ -23,7 +24,9 @@ def linear(**params):
 
 
 def forest(**params):
-    return PlantedAttackClassifier(RandomForestClassifier(30, random_state=0), ATTACK, **params)
+    return PlantedAttackClassifier(
+        RandomForestClassifier(30, min_samples_leaf=3, random_state=0), ATTACK, **params
+    )
 
 
 @pytest.mark.parametrize(("attack", "genuine"), [(1, 0), ("attack", "genuine")])
@@ -50,10 +53,12 @@ def test_newcomers_are_left_alone_where_every_profile_is_long():
     assert not linear().fit(X).predict(newcomers).any()
 
 
-def test_real_labels_leave_the_threshold_alone():
+def test_mostly_real_labels_leave_the_threshold_alone():
     X, y = ATTACK.inject(make_ratings(200, 300, 1000, random_state=0))
-    scores = linear().fit(X, y).decision_function(X)
-    assert np.array_equal(scores, linear(false_alarm_rate=None).fit(X, y).decision_function(X))
+    detector = clone(linear()).set_params(attack__attack_size=0.1)
+    scores = detector.fit(X, y).decision_function(X)
+    detector.set_params(false_alarm_rate=None)
+    assert np.array_equal(scores, detector.fit(X, y).decision_function(X))
 
 
 def test_a_small_fold_gets_the_attack_that_was_asked_for(real_data):
@@ -62,3 +67,16 @@ def test_a_small_fold_gets_the_attack_that_was_asked_for(real_data):
     scorer = planted_attack_scorer(AverageAttack(attack_size=0.5, random_state=0))
     detector = make_pipeline(AverageAttack(random_state=0), CNNSADClassifier(random_state=0))
     assert scorer(detector.fit(X[:490]), X[490:]) > 0.7
+
+
+def test_one_known_attacker_does_not_lift_the_caution():
+    X = make_ratings(3000, 2000, 15_000, random_state=0)
+    assert linear().fit(X[:1500], np.arange(1500) == 0).predict(X[1500:]).mean() < 0.025
+
+
+def test_a_model_that_no_threshold_can_restrain_is_reported_and_flags_nobody():
+    detector = PlantedAttackClassifier(DecisionTreeClassifier(random_state=0), ATTACK)
+    X = make_ratings(500, 500, 2500, random_state=0)
+    with pytest.warns(UserWarning, match="nobody will be flagged"):
+        assert not detector.fit(X).predict(X).any()
+    assert len(np.unique(detector.predict_proba(X)[:, 1])) > 1

@@ -12,6 +12,7 @@ from sklearn import get_config
 from sklearn.utils import check_random_state, compute_class_weight
 from sklearn.utils.validation import check_is_fitted
 
+from skshill._fitting import forget_fit
 from skshill._sklearn import Interval, StrOptions, fit_context
 from skshill.detectors._base import BaseShillingClassifier
 from skshill.detectors._caution import FALSE_ALARM_RATE, Caution
@@ -91,7 +92,7 @@ class BaseNeuralClassifier(BaseShillingClassifier, metaclass=ABCMeta):
         -------
         self : object
         """
-        self._forget_fit()
+        forget_fit(self)
         profiles = check_profiles(self, X, reset=True)
         labels = check_labels(profiles, y, self.pos_label)
         self.classes_, targets = np.unique(labels, return_inverse=True)
@@ -140,7 +141,8 @@ class BaseNeuralClassifier(BaseShillingClassifier, metaclass=ABCMeta):
     def to_keras(self) -> "keras.Sequential":
         """Return a compiled copy of the fitted network, as stock Keras layers.
 
-        It takes `to_images` and gives the probability of ``classes_[1]``.
+        It takes `to_images` and gives the probability of ``classes_[1]``. After training on planted
+        fakes it holds the raised threshold, but not the rule that spares very short profiles.
         """
         check_is_fitted(self)
         return self.keras_classifier_.export()

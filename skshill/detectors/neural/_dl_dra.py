@@ -29,7 +29,7 @@ class DLDRAClassifier(BaseNeuralClassifier):
         Adam's step size. The loss is the binary cross-entropy.
     class_weight : dict, "balanced" or None, default=None
     false_alarm_rate : float or None, default=0.005
-        Where all attackers in training are planted, a fifth of the real users are held out, and
+        Where most attackers in training are planted, a fifth of genuine users are held out, and
         the threshold is raised until they show no significant excess over this rate. Nor is anyone
         flagged who is under half as long as every training profile. None does neither.
     pos_label : label, default=None

@@ -61,6 +61,12 @@ def test_a_search_gives_one_result_on_any_number_of_workers_twice_running(attack
     assert_array_equal(scores(2), expected)
 
 
+def test_a_search_asks_for_pos_label_before_it_trains(attacked):
+    X, y = attacked
+    with pytest.raises(ValueError, match="score needs pos_label"):
+        HHOSearchCV(NETWORK, {"epochs": [1]}).fit(X, np.where(y, "attack", "genuine"))
+
+
 def test_a_pipeline_is_tuned_without_labels():
     pipeline = make_pipeline(RandomAttack(attack_size=0.5, random_state=0), NETWORK)
     search = HHOSearchCV(
