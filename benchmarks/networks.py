@@ -23,6 +23,8 @@ from skshill.attacks import AverageAttack
 from skshill.datasets import fetch_amazon_spam, fetch_movielens, make_ratings
 from skshill.evaluation import paper_split
 
+NAMES = {CNNSADClassifier: "CNN-SAD", DLDRAClassifier: "DL-DRA"}
+
 
 def amazon_training_set(folder):
     X, y = fetch_amazon_spam(source=folder and Path(folder, "amazon-spam"))
@@ -92,7 +94,7 @@ def main():
             point = ", ".join(str(getattr(network, key)) for key in network.search_space())
             times = race(network.set_params(random_state=0), X, y)
             cells = [f"{ours:.3g} | {stock:.3g} | {stock / ours:.1f}x" for ours, stock in times]
-            label = type(network).__name__.removesuffix("Classifier")
+            label = NAMES[type(network)]
             print(f"| {name} | {label} ({point}) | {' | '.join(cells)} |", flush=True)
 
 
