@@ -128,10 +128,12 @@ class PlantedAttackClassifier(MetaEstimatorMixin, BaseShillingClassifier):
         self.classes_ = np.unique(labels)
         planted.injected[:] = False
         self._to_matrix = None if takes_profiles(self.estimator) else ToMatrix().fit(planted)
-        taught = self._convert(planted[~held_out]), labels[~held_out]
-        self.estimator_ = clone(self.estimator).fit(*taught, **fit_params)
+        rows = planted if self._to_matrix is None else self._to_matrix.transform(planted)
+        self.estimator_ = clone(self.estimator).fit(
+            rows[~held_out], labels[~held_out], **fit_params
+        )
         self._shifts = {
-            method: self._caution.shift(self._raw(method, planted[held_out]))
+            method: self._caution.shift(self._raw(method, rows[held_out]))
             for method in ("decision_function", "predict_proba")
             if held_out.any() and hasattr(self.estimator_, method)
         }
@@ -150,19 +152,19 @@ class PlantedAttackClassifier(MetaEstimatorMixin, BaseShillingClassifier):
         # A user must pass the estimator's own threshold, and also ours where that was raised.
         raised = [method for method, shift in self._shifts.items() if shift]
         sign = self._caution.sign
-        mildest = np.min([sign * self._scores(method, X) for method in ["predict", *raised[:1]]], 0)
+        mildest = (sign * self._scores(X, "predict", *raised[:1])).min(axis=0)
         return self.classes_[(sign * mildest > 0).astype(np.intp)]
 
     @available_if(_estimator_has("predict_proba"))
     def predict_proba(self, X: ProfilesLike) -> NDArray[np.float64]:
         """Return each user's probability of each of ``classes_``, at the training set's mix."""
-        log_odds = self._scores("predict_proba", X)
+        (log_odds,) = self._scores(X, "predict_proba")
         return expit(np.column_stack([-log_odds, log_odds]))
 
     @available_if(_estimator_has("decision_function"))
     def decision_function(self, X: ProfilesLike) -> NDArray[np.float64]:
         """Return a score for each user, which is positive for ``classes_[1]``."""
-        return self._scores("decision_function", X)
+        return self._scores(X, "decision_function")[0]
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "estimator_")
@@ -179,21 +181,20 @@ class PlantedAttackClassifier(MetaEstimatorMixin, BaseShillingClassifier):
             raise TypeError(f"attack must be one of skshill.attacks; got {self.attack!r}.")
         return planted
 
-    def _scores(self, method: str, X: ProfilesLike) -> NDArray[np.float64]:
+    def _scores(self, X: ProfilesLike, *methods: str) -> NDArray[np.float64]:
+        """Return the corrected scores by each of ``methods``, of shape (n_methods, n_users)."""
         known_items = check_profiles(self, X, reset=False)
-        scores = self._raw(method, X) + self._shifts.get(method, 0)
-        return self._caution.spare_newcomers(scores, known_items)
+        # An estimator of ours gets the new items too, and lines them up itself.
+        rows = as_profiles(X) if self._to_matrix is None else self._to_matrix.transform(known_items)
+        scores = [self._raw(method, rows) + self._shifts.get(method, 0) for method in methods]
+        return self._caution.spare_newcomers(np.array(scores), known_items)
 
-    def _raw(self, method: str, X: ProfilesLike) -> NDArray[np.float64]:
+    def _raw(self, method: str, rows: Any) -> NDArray[np.float64]:
         """Return what a method of the estimator gives, as scores positive for ``classes_[1]``."""
-        values = getattr(self.estimator_, method)(self._convert(X))
+        values = getattr(self.estimator_, method)(rows)
         if method == "predict":
             return np.where(values == self.classes_[1], 1.0, -1.0)
         if method == "predict_proba":
             with np.errstate(divide="ignore"):
                 return np.clip(np.log(values[:, 1]) - np.log(values[:, 0]), -_CERTAIN, _CERTAIN)
         return values
-
-    def _convert(self, X: ProfilesLike) -> Any:
-        profiles = as_profiles(X)
-        return profiles if self._to_matrix is None else self._to_matrix.transform(profiles)
