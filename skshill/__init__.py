@@ -1,16 +1,20 @@
 """Find shilling attacks in ratings data, with scikit-learn estimators."""
 
-from skshill.detectors import (
-    CNNSADClassifier,
-    DLDRAClassifier,
-    PlantedAttackClassifier,
-    UDHMMDetector,
-    WardpHMMDetector,
-)
-from skshill.evaluation import planted_attack_scorer
-from skshill.model_selection import HHOSearchCV
-from skshill.preprocessing import ToMatrix
-from skshill.profiles import Profiles
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from skshill.detectors import (
+        CNNSADClassifier,
+        DLDRAClassifier,
+        PlantedAttackClassifier,
+        UDHMMDetector,
+        WardpHMMDetector,
+    )
+    from skshill.evaluation import planted_attack_scorer
+    from skshill.model_selection import HHOSearchCV
+    from skshill.preprocessing import ToMatrix
+    from skshill.profiles import Profiles
 
 __all__ = [
     "CNNSADClassifier",
@@ -23,3 +27,16 @@ __all__ = [
     "WardpHMMDetector",
     "planted_attack_scorer",
 ]
+_HOMES = ("profiles", "preprocessing", "model_selection", "detectors", "evaluation")
+
+
+def __getattr__(name: str) -> Any:
+    # Importing on first use keeps scikit-learn's start-up time out of `skshill --help`.
+    for home in _HOMES if name in __all__ else ():
+        if name in (package := import_module(f"skshill.{home}")).__all__:
+            return getattr(package, name)
+    raise AttributeError(f"module 'skshill' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return [*globals(), *__all__]

@@ -14,6 +14,7 @@ ORDER = [
     "_fitting",
     "_sampling",
     "profiles",
+    "io",
     "datasets",
     "attacks",
     "preprocessing",
@@ -22,6 +23,8 @@ ORDER = [
     "detectors",
     "evaluation",
     "__init__",
+    "cli",
+    "__main__",
 ]
 
 
@@ -47,7 +50,8 @@ def importers(matches):
 def test_imports_point_one_way():
     for module, name in IMPORTS:
         if name[0] == "skshill":
-            assert ORDER.index(name[1]) <= ORDER.index(module[0]), (module, name)
+            part = name[1] if name[1:] and name[1] in ORDER else "__init__"
+            assert ORDER.index(part) <= ORDER.index(module[0]), (module, name)
 
 
 @pytest.mark.parametrize("part", ["cluster", "model_selection"])
@@ -69,7 +73,12 @@ def test_one_module_imports_scikeras():
 
 
 def test_importing_skshill_loads_no_heavy_library():
-    script = "import sys, skshill, skshill.attacks, skshill.datasets; print(*sys.modules)"
+    script = "import sys, skshill.datasets; from skshill import *; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", script], text=True).split()
     assert "skshill.detectors.neural" in loaded
     assert not {"keras", "matplotlib", "tensorflow"} & set(loaded)
+
+
+def test_the_top_level_names_are_listed_and_no_others_answer():
+    assert set(skshill.__all__) <= set(dir(skshill))
+    assert not hasattr(skshill, "ImageLayout")
