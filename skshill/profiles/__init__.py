@@ -2,7 +2,13 @@
 
 from skshill.profiles._check import ProfilesInputMixin, ProfilesLike, as_profiles, check_profiles
 from skshill.profiles._frames import RepeatedRatingsWarning
-from skshill.profiles._labels import attack_label, check_labels, check_weights
+from skshill.profiles._labels import (
+    attack_label,
+    check_labels,
+    check_partial_labels,
+    check_weights,
+    is_unknown,
+)
 from skshill.profiles._profiles import Profiles
 from skshill.profiles._scale import Scale
 
@@ -15,6 +21,8 @@ __all__ = [
     "as_profiles",
     "attack_label",
     "check_labels",
+    "check_partial_labels",
     "check_profiles",
     "check_weights",
+    "is_unknown",
 ]

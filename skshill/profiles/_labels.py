@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 from sklearn.utils import assert_all_finite, column_or_1d
 from sklearn.utils.multiclass import check_classification_targets
@@ -29,6 +30,42 @@ def check_labels(X: Profiles, y: ArrayLike | None, pos_label: Any = None) -> NDA
 
     Injected rows are attacks. ``y`` labels the other rows, which are genuine if it is None.
     """
+    return _complete(_given_labels(X, y, pos_label), X.injected, pos_label)
+
+
+def check_partial_labels(
+    X: Profiles, y: ArrayLike | None, pos_label: Any = None
+) -> tuple[NDArray[Any], NDArray[np.bool_]]:
+    """Do as `check_labels` does for a semi-supervised classifier, where -1 in ``y`` is unknown.
+
+    Returns
+    -------
+    labels : ndarray of shape (n_known,)
+        The labels of ``X[known]``, from exactly two classes.
+    known : ndarray of bool of shape (n_users,)
+    """
+    given = _given_labels(X, y, pos_label)
+    unknown = is_unknown(given)
+    known = X.injected.copy()
+    known[~X.injected] = ~unknown
+    labels = given[~unknown]
+    if unknown.all():
+        raise ValueError("Every label in y is -1 (unknown). Label some users of each class.")
+    if unknown.any() and len(pd.unique(labels)) == 1 and not X.injected.any():
+        raise ValueError(
+            f"Apart from -1, which means unknown, y has only one class, {labels[0]}. Label some "
+            "users of each class. If -1 is a class here, use 1 for attack and 0 for genuine."
+        )
+    return _complete(labels, X.injected[known], pos_label), known
+
+
+def is_unknown(labels: NDArray[Any]) -> NDArray[np.bool_]:
+    """Return which labels are -1. Among labels that are text, NumPy makes it text too."""
+    return pd.Index(labels).isin([-1, "-1"])
+
+
+def _given_labels(X: Profiles, y: ArrayLike | None, pos_label: Any) -> NDArray[Any]:
+    """Return the labels of the rows that were not injected."""
     if y is None:
         if not X.injected.any():
             raise ValueError(
@@ -44,9 +81,14 @@ def check_labels(X: Profiles, y: ArrayLike | None, pos_label: Any = None) -> NDA
         labels = labels[~X.injected]
     elif len(labels) != (~X.injected).sum():
         raise ValueError(f"X has {(~X.injected).sum()} users, but y has {len(labels)} labels.")
+    return labels
+
+
+def _complete(labels: NDArray[Any], injected: NDArray[np.bool_], pos_label: Any) -> NDArray[Any]:
+    """Add the injected rows' labels, and check the classes."""
     check_classification_targets(labels)
-    if X.injected.any():
-        labels = _label_injected(labels, X.injected, attack_label(labels, pos_label))
+    if injected.any():
+        labels = _label_injected(labels, injected, attack_label(labels, pos_label))
     _check_classes(np.unique(labels).tolist())
     return labels
 
