@@ -1,6 +1,7 @@
 """Turning profiles into what other estimators take."""
 
+from skshill.preprocessing._features import ProfileFeatures
 from skshill.preprocessing._images import ImageLayout, encode_ratings
 from skshill.preprocessing._to_matrix import ToMatrix, takes_profiles
 
-__all__ = ["ImageLayout", "ToMatrix", "encode_ratings", "takes_profiles"]
+__all__ = ["ImageLayout", "ProfileFeatures", "ToMatrix", "encode_ratings", "takes_profiles"]

@@ -50,15 +50,20 @@ class ToMatrix(ProfilesInputMixin, TransformerMixin, BaseEstimator):
     def get_feature_names_out(self, input_features: ArrayLike | None = None) -> NDArray[Any]:
         """Return the item ids as text: ``input_features`` if given, or x0, x1, ... without ids."""
         check_is_fitted(self)
+        check_input_features(self, input_features)
         names: Any = self.item_ids_ if input_features is None else input_features
         if names is None:
             names = [f"x{column}" for column in range(self.n_features_in_)]
-        if len(names) != self.n_features_in_:
-            raise ValueError(
-                f"input_features should have length equal to the {self.n_features_in_} items; "
-                f"got {len(names)}."
-            )
         return np.array([str(name) for name in names], dtype=object)
+
+
+def check_input_features(step: BaseEstimator, names: Any) -> None:
+    """Refuse names for the input columns unless there is one for each item."""
+    if names is not None and len(names) != step.n_features_in_:
+        raise ValueError(
+            f"input_features should have length equal to the {step.n_features_in_} items; "
+            f"got {len(names)}."
+        )
 
 
 def refuse_injected(step: BaseEstimator, X: Profiles) -> None:

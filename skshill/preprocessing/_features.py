@@ -1,0 +1,130 @@
+"""ProfileFeatures."""
+
+from collections.abc import Sequence
+from numbers import Integral
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.utils.validation import check_is_fitted
+
+from skshill._fitting import forget_fit
+from skshill._sklearn import Interval, fit_context
+from skshill.preprocessing._formulas import FORMULAS, Population, Users
+from skshill.preprocessing._neighbors import Neighbors
+from skshill.preprocessing._rows import Rows
+from skshill.preprocessing._to_matrix import check_input_features, refuse_injected
+from skshill.profiles import ProfilesInputMixin, ProfilesLike, check_profiles
+
+
+class ProfileFeatures(ProfilesInputMixin, TransformerMixin, BaseEstimator):
+    """Describe each user by the classic detection features, so that any model can be a detector.
+
+    The columns are ``rdma``, ``wdma``, ``wda``, ``degsim``, ``length_var``, a ``_push`` and a
+    ``_nuke`` form of each of ``fmv``, ``fmtd`` and ``tmf``, and ``popularity_mean``,
+    ``popularity_range`` and ``popularity_quartile``. Their scales differ widely.
+
+    Item statistics and neighbours come from ``fit``. A later user gets the values that they would
+    have had as the one addition to the training data, so they compare with the training users'
+    and never depend on the rest of the call. A profile that equals a training profile is taken to
+    be that user, who is neither counted twice nor their own neighbour. A user with no ratings
+    gets 0 throughout.
+
+    Parameters
+    ----------
+    features : list of str, default=None
+        The columns to give, in order. By default all 14.
+    exclude : list of str, default=None
+        Columns to leave out. ``["degsim"]`` saves most of the time.
+    n_neighbors : int, default=25
+        How many of the most similar training users ``degsim`` averages over.
+    max_reference_users : int or None, default=10000
+        Of more training users than this, ``degsim`` searches a sample, which keeps its time linear.
+        A hash of the ratings draws the sample, so ids and row order do not matter. None searches
+        all, in quadratic time.
+
+    Attributes
+    ----------
+    features_ : tuple of str
+        The columns.
+    n_features_in_, item_ids_, scale_
+        Of the training data.
+
+    Examples
+    --------
+    >>> X = [[5, 3, 0], [3, 0, 1], [1, 5, 2]]
+    >>> step = ProfileFeatures(["wda", "fmtd_push", "popularity_mean"])
+    >>> step.set_output(transform="pandas").fit_transform(X).round(2)
+        wda  fmtd_push  popularity_mean
+    0  1.17        2.0             2.50
+    1  0.25        2.0             2.50
+    2  1.42        3.5             2.33
+    """
+
+    _parameter_constraints = {
+        "features": ["array-like", None],
+        "exclude": ["array-like", None],
+        "n_neighbors": [Interval(Integral, 1, None, closed="left")],
+        "max_reference_users": [Interval(Integral, 1, None, closed="left"), None],
+    }
+
+    def __init__(
+        self,
+        features: Sequence[str] | None = None,
+        *,
+        exclude: Sequence[str] | None = None,
+        n_neighbors: int = 25,
+        max_reference_users: int | None = 10_000,
+    ) -> None:
+        self.features = features
+        self.exclude = exclude
+        self.n_neighbors = n_neighbors
+        self.max_reference_users = max_reference_users
+
+    @fit_context(prefer_skip_nested_validation=True)
+    def fit(self, X: ProfilesLike, y: ArrayLike | None = None) -> Self:
+        """Learn the statistics of ``X``, of shape (n_users, n_items). ``y`` is ignored."""
+        forget_fit(self)
+        features = self._choose()
+        profiles = check_profiles(self, X, reset=True)
+        refuse_injected(self, profiles)
+        neighbors = None
+        if "degsim" in features:
+            neighbors = Neighbors(profiles.matrix, int(self.n_neighbors), self.max_reference_users)
+        self._population = Population(profiles.matrix, neighbors)
+        self.features_ = features
+        return self
+
+    def transform(self, X: ProfilesLike) -> NDArray[np.float64]:
+        """Return the features, of shape (n_users, len(features_)). All are finite."""
+        profiles = check_profiles(self, X, reset=False, keep_new_items=True)
+        refuse_injected(self, profiles)
+        table = np.zeros((len(profiles), len(self.features_)))
+        for rows in Rows.blocks(profiles.matrix):
+            users = Users(rows, self._population)
+            table[rows.users] = np.column_stack([FORMULAS[name](users) for name in self.features_])
+        return table
+
+    def get_feature_names_out(self, input_features: ArrayLike | None = None) -> NDArray[Any]:
+        """Return the names of the columns. ``input_features`` is only checked."""
+        check_is_fitted(self)
+        check_input_features(self, input_features)
+        return np.array(self.features_, dtype=object)
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "features_")
+
+    def _choose(self) -> tuple[str, ...]:
+        wanted = list(FORMULAS if self.features is None else self.features)
+        unwanted = [] if self.exclude is None else list(self.exclude)
+        for parameter, names in [("features", wanted), ("exclude", unwanted)]:
+            if strangers := [name for name in names if name not in FORMULAS]:
+                raise ValueError(
+                    f"{parameter} holds {strangers[0]!r}, which is not a feature. "
+                    f"Choose from {', '.join(FORMULAS)}."
+                )
+        chosen = tuple(str(name) for name in dict.fromkeys(wanted) if name not in unwanted)
+        if not chosen:
+            raise ValueError("features and exclude leave no column. Keep at least one.")
+        return chosen
