@@ -73,10 +73,9 @@ class Users:
         return ratio(np.abs(new_gap), population.length_scatter + self.is_new * gap * new_gap)
 
     def fmv(self, intent: str) -> Floats:
-        """Filler mean variance, for the one target that makes it least."""
-        squares = self._deviation**2
-        of_target = self.rows.max(squares * self.rows.targets[intent])
-        return ratio(self.rows.sum(squares) - of_target, self.rows.lengths - 1)
+        """Filler mean variance."""
+        is_filler = ~self.rows.targets[intent]
+        return ratio(self.rows.sum(self._deviation**2 * is_filler), self.rows.sum(is_filler))
 
     def fmtd(self, intent: str) -> Floats:
         """Filler mean target difference."""

@@ -43,9 +43,8 @@ def by_plain_loop(table, n_neighbors):
         for intent, extreme in [("push", max), ("nuke", min)]:
             targets = [[i for i in v if v[i] == extreme(v.values())] for v in users]
             fillers = [r for i, r in user.items() if i not in targets[u]]
-            row[f"fmv_{intent}"] = min(
-                np.mean([gaps[i] ** 2 for i in user if i != t] or [0]) for t in targets[u]
-            )
+            squares = [gaps[i] ** 2 for i in user if i not in targets[u]]
+            row[f"fmv_{intent}"] = np.mean(squares) if fillers else 0
             row[f"fmtd_{intent}"] = abs(extreme(user.values()) - np.mean(fillers)) if fillers else 0
             focus = max(sum(t in theirs for theirs in targets) for t in targets[u])
             row[f"tmf_{intent}"] = focus / sum(map(len, targets))
