@@ -8,8 +8,9 @@ import pandas as pd
 from sklearn import metrics
 
 from skshill._sklearn import PassthroughScorer, Scorer, num_samples, scorer_metric
-from skshill.model_selection._estimators import build, final_step
+from skshill.model_selection._estimators import build, final_step, takes_unknown_labels
 from skshill.model_selection._space import Space
+from skshill.model_selection._split import is_known
 
 _NEED_TWO_CLASSES = (
     metrics.average_precision_score,
@@ -51,10 +52,13 @@ def check_data(estimator: Any, X: Any, y: Any, scorer: Any, *, classifier: bool)
             f"Scoring with {scorer!r} requires y to be passed, but the target y is None. "
             + _WITHOUT_LABELS
         )
+    apart = ""
+    if y is not None and takes_unknown_labels(estimator) and not (known := is_known(y)).all():
+        y, apart = np.ravel(y)[known], "Apart from -1, which means unknown, "
     if _has_one_class(y) and (classifier or _needs_two_classes(estimator, scorer)):
         raise ValueError(
-            f"y has only one class, {np.ravel(y)[0]}, so scores could not tell candidates apart. "
-            + _WITHOUT_LABELS
+            f"{apart}y has only one class, {np.ravel(y)[0]}, so scores could not tell candidates "
+            f"apart. {_WITHOUT_LABELS}"
         )
     if y is not None and isinstance(scorer, PassthroughScorer):
         _check_positive_class(final_step(estimator), y)
@@ -82,6 +86,25 @@ def check_folds(estimator: Any, y: Any, scorer: Any, folds: list[tuple[Any, Any]
         raise ValueError(
             f"No validation fold holds both classes, which scoring with {scorer!r} needs. "
             "Use a stratified cv, or fewer folds."
+        )
+
+
+def check_unknown_labels(
+    y: Any, scorer: Any, folds: list[tuple[Any, Any]], *, scores_training: bool
+) -> None:
+    """Refuse to score rows labelled -1, which a stock metric would count as a class."""
+    known = is_known(y)
+    if known.all() or not isinstance(scorer, Scorer | PassthroughScorer):
+        return
+    if not all(known[test].all() for _, test in folds):
+        raise ValueError(
+            "cv puts rows labelled -1 (unknown) in a validation fold, where they cannot be scored. "
+            "Use SemiSupervisedKFold, which keeps them for training."
+        )
+    if scores_training:
+        raise ValueError(
+            "return_train_score=True would score the training rows labelled -1 (unknown). Set it "
+            "to False, or pass a scoring function that leaves those rows out."
         )
 
 

@@ -14,6 +14,11 @@ def final_step(estimator: Any) -> Any:
     return final_step(estimator.steps[-1][1]) if isinstance(estimator, Pipeline) else estimator
 
 
+def takes_unknown_labels(estimator: Any) -> bool:
+    """Whether an estimator is semi-supervised, and so reads -1 in ``y`` as unknown."""
+    return getattr(final_step(estimator), "takes_unknown_labels", False)
+
+
 def build(estimator: Any, params: dict[str, Any]) -> Any:
     """Return an unfitted copy of ``estimator`` with ``params`` set."""
     model = clone(estimator).set_params(**clone(params, safe=False))

@@ -22,13 +22,19 @@ from skshill._sklearn import (
     named_scorers,
     warn_or_raise_about_fit_failures,
 )
-from skshill.model_selection._checks import check_data, check_folds, check_names
-from skshill.model_selection._estimators import build, typed
+from skshill.model_selection._checks import (
+    check_data,
+    check_folds,
+    check_names,
+    check_unknown_labels,
+)
+from skshill.model_selection._estimators import build, takes_unknown_labels, typed
 from skshill.model_selection._guided import GuidedHawks
 from skshill.model_selection._hawks import Hawks, PaperHawks
 from skshill.model_selection._journal import Journal, Result
 from skshill.model_selection._progress import progress_bar
 from skshill.model_selection._space import Space
+from skshill.model_selection._split import SemiSupervisedKFold
 from skshill.model_selection._trials import FoldFitter, Trials
 from skshill.model_selection._workers import start_workers
 
@@ -52,7 +58,8 @@ class HHOSearchCV(BaseSearchCV):
         As in ``GridSearchCV``. Of several metrics, the search maximises the one that ``refit``
         names, or else the first.
     cv : int, splitter or iterable of (train, test), default=None
-        By default 5 folds, stratified for a classifier.
+        By default 5 folds, stratified for a classifier. For one that `takes_unknown_labels`, None
+        or an int means `SemiSupervisedKFold`.
     refit : bool, str or callable, default=True
     n_jobs : int, default=None
         Parallel fits, through joblib. It never changes which candidates are tried.
@@ -207,7 +214,12 @@ class HHOSearchCV(BaseSearchCV):
         scorer = self._steering(named_scorers(scorers))
         check_data(self.estimator, X, y, scorer, classifier=classifier)
         cv = check_cv(self.cv, y, classifier=classifier or _is_detector(self.estimator, y))
+        semi_supervised = y is not None and takes_unknown_labels(self.estimator)
+        if semi_supervised and isinstance(self.cv, numbers.Integral | None):
+            cv = SemiSupervisedKFold(cv.n_splits)
         folds = list(cv.split(X, y, **split_params))
+        if semi_supervised:
+            check_unknown_labels(y, scorer, folds, scores_training=self.return_train_score)
         check_folds(self.estimator, y, scorer, folds)
 
         journal = Journal(int(check_random_state(self.random_state).randint(2**31 - 1)), folds)
