@@ -1,0 +1,178 @@
+"""The table of campaigns, and reasons that can be checked against the ratings."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from skshill.detectors.campaigns._ballots import Ballots, Ints
+from skshill.detectors.campaigns._search import Campaign
+from skshill.detectors.campaigns._targets import Deeds
+from skshill.detectors.campaigns._traits import Traits, per_user
+from skshill.profiles import Profiles
+
+_COLUMNS = {
+    "targets": object,
+    "intent": str,
+    "n_accounts": np.int64,
+    "accounts": object,
+    "start": "datetime64[s]",
+    "end": "datetime64[s]",
+    "evidence": np.float64,
+    "mean_with": object,
+    "mean_without": object,
+    "cover": object,
+}
+_MOST_TARGETS_TOLD = 3
+# A trait is told where the user ranks this high on it, and a copy where it is this close.
+_TELLING_RANK, _TELLING_LIKENESS = 0.9, 0.6
+# Accounts opened together if they did so within this share of the site's period.
+_TOGETHER = 0.1
+_UNITS = (("day", 86_400), ("hour", 3600), ("minute", 60))
+
+
+class Target(NamedTuple):
+    """A campaign's vote on one item, the accounts that cast it, and that in words."""
+
+    item: int
+    level: int
+    voters: Ints
+    share_accused: float
+    text: str
+
+
+class Reasons:
+    """The facts about a population that its reasons quote.
+
+    Attributes
+    ----------
+    table : DataFrame
+    targets : list, for each campaign, of a list of Target
+    """
+
+    def __init__(
+        self, X: Profiles, ballots: Ballots, traits: Traits, campaigns: list[Campaign]
+    ) -> None:
+        items, lengths = X.matrix.indices, np.maximum(X.lengths, 1)
+        self._ids, self._lengths, self._twins = X.user_ids, X.lengths, traits.twins
+        self._is_obscure = traits.ranks["obscure"] > _TELLING_RANK
+        self._audience = per_user(np.add, ballots.counts[items], X) / lengths
+        self._site_audience = (ballots.counts**2).sum() / len(items)
+        self._own_mean = per_user(np.add, X.matrix.data, X) / lengths
+        self._items_mean = (
+            per_user(np.add, ballots.totals[items] / ballots.counts[items], X) / lengths
+        )
+        self._site_mean = ballots.mean
+
+        self.targets: list[list[Target]] = []
+        self._in_common = [_in_common(campaign.accounts, X, traits) for campaign in campaigns]
+        rows = [self._add(campaign, X, ballots) for campaign in campaigns]
+        self.table = pd.DataFrame(rows, columns=list(_COLUMNS)).astype(_COLUMNS)
+
+    def tell(self, user: int, campaign: int) -> str:
+        """Return the reason for one user, who is in that row of the table or else in -1."""
+        length = self._lengths[user]
+        if not length:
+            return "Not flagged. It has no ratings."
+        if campaign < 0:
+            sentences = [
+                "Not flagged",
+                f"It has {_count(length, 'rating')}, with a mean of {self._own_mean[user]:.2f}",
+                f"Its items average {self._items_mean[user]:.2f}, and the site "
+                f"{self._site_mean:.2f}",
+            ]
+        else:
+            hit = [target.text for target in self.targets[campaign] if _holds(target.voters, user)]
+            sentences = hit[:_MOST_TARGETS_TOLD]
+            if more := len(hit[_MOST_TARGETS_TOLD:]):
+                sentences.append(f"It joined them on {_count(more, 'more item')}")
+            sentences += self._in_common[campaign]
+            if length == 1:
+                sentences.append("It has no other rating")
+        if self._twins.likeness[user] > _TELLING_LIKENESS:
+            sentences.append(
+                f"It shares {self._twins.n_shared[user]:,} of its {length:,} items with account "
+                f"{self._ids[self._twins.users[user]]}"
+            )
+        if self._is_obscure[user]:
+            sentences.append(
+                f"Its items have {self._audience[user]:,.0f} raters on average, against "
+                f"{self._site_audience:,.0f} over all ratings"
+            )
+        return ". ".join(sentences) + "."
+
+    def _add(self, campaign: Campaign, X: Profiles, ballots: Ballots) -> dict[str, Any]:
+        """Put a campaign's votes into words, and return its row of the table."""
+        votes = Deeds(X.matrix[campaign.accounts], ballots).votes(campaign.votes)
+        aims, targets, times = votes[votes["is_target"]], [], []
+        for vote in votes.itertuples():
+            # An account that was accused for a vote must find it among its reasons.
+            if not vote.is_target and (vote.item, vote.level) not in campaign.votes:
+                continue
+            where = ballots.of(vote.item)
+            cast = ballots.levels[where] == vote.level
+            chosen = cast & np.isin(ballots.users[where], campaign.accounts)
+            text = (
+                f"One of {chosen.sum():,} accounts that rated item {X.item_ids[vote.item]} "
+                f"{_between(ballots.ratings[where][chosen])}"
+            )
+            if ballots.times is not None:
+                text += f" {_within(np.ptp(ballots.times[where][chosen]))}"
+                times += [ballots.times[where][chosen]] * vote.is_target
+            if vote.n_others:
+                verb = "averages" if vote.n_others == 1 else "average"
+                text += (
+                    f"; its {_count(vote.n_others, 'other rater')} {verb} {vote.mean_without:.2f}"
+                )
+            else:
+                text += "; nobody else rated it"
+            voters = ballots.users[where][chosen]
+            targets.append(Target(vote.item, vote.level, voters, len(voters) / cast.sum(), text))
+        self.targets.append(targets)
+
+        dates = pd.to_datetime(np.concatenate([[], *times]), unit="s", errors="coerce")
+        return {
+            "targets": tuple(X.item_ids[aims["item"]].tolist()),
+            "intent": "push" if 2 * aims["level"].iloc[0] >= ballots.n_levels else "nuke",
+            "n_accounts": len(campaign.accounts),
+            "accounts": tuple(X.user_ids[campaign.accounts].tolist()),
+            "start": dates.min().floor("s"),
+            "end": dates.max().ceil("s"),
+            "evidence": campaign.evidence / np.log(10),
+            "mean_with": tuple(aims["mean_with"]),
+            "mean_without": tuple(aims["mean_without"]),
+            "cover": tuple(X.item_ids[votes["item"][~votes["is_target"]]].tolist()),
+        }
+
+
+def _in_common(accounts: Ints, X: Profiles, traits: Traits) -> list[str]:
+    """Return what is striking about a campaign's accounts as a whole."""
+    sentences, whole = [], f"All {len(accounts):,} accounts of the campaign"
+    if traits.first_times is not None:
+        span = np.ptp(traits.first_times[accounts])
+        if span < _TOGETHER * traits.period:
+            sentences.append(f"{whole} began to rate {_within(span)}")
+    lengths = X.lengths[accounts]
+    if lengths.min() == lengths.max() > 1:
+        sentences.append(f"{whole} have exactly {lengths[0]:,} ratings")
+    return sentences
+
+
+def _holds(in_order: Ints, value: int) -> bool:
+    return bool(in_order[np.searchsorted(in_order[:-1], value)] == value)
+
+
+def _between(ratings: Any) -> str:
+    low, high = ratings.min(), ratings.max()
+    return f"at {low:g}" if low == high else f"between {low:g} and {high:g}"
+
+
+def _within(seconds: float) -> str:
+    if not seconds:
+        return "with the same time stamp"
+    unit, size = next((unit for unit in _UNITS if seconds >= unit[1]), _UNITS[-1])
+    return f"within {_count(int(np.ceil(seconds / size)), unit)}"
+
+
+def _count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"

@@ -1,0 +1,101 @@
+"""What an account looks like."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from skshill.detectors.campaigns._ballots import Ballots, Floats, mid_ranks
+from skshill.detectors.campaigns._coherence import coherence
+from skshill.detectors.campaigns._keys import structural_keys
+from skshill.detectors.campaigns._twins import find_twins
+from skshill.profiles import Profiles
+
+# A shorter profile shows no pattern.
+SHORTEST_TELLING = 4
+_USERS_PER_BAND, _MOST_BANDS = 100, 12
+
+
+class Traits:
+    """Each user's traits, as ranks among the users from 0 to 1.
+
+    Attributes
+    ----------
+    ranks : dict of ndarray of shape (n_users,)
+        ``obscure``: how seldom others rate the user's items. ``narrow``: how alike those are in
+        popularity. ``scattered``: how little their audiences have in common. ``artificial``: these
+        three together. ``copied``: the overlap with the user's twin. ``length``: the number of
+        ratings. ``arrival`` and ``lifetime``: the time of the first, and from then to the last.
+        Only three look at the values of ratings: ``generous`` (the mean above the items' means),
+        ``erratic`` (the deviation around that) and ``conforming`` (the slope on the items' means).
+    twins : Twins
+    first_times : ndarray of shape (n_users,) or None
+    period : float
+        From the first rating of all to the last.
+    """
+
+    def __init__(self, X: Profiles, ballots: Ballots) -> None:
+        user_keys, item_keys = structural_keys(X.matrix)
+        self.twins = find_twins(X.matrix, user_keys, item_keys)
+        lengths, items = X.lengths, X.matrix.indices
+
+        def mean(values: NDArray[Any]) -> Floats:
+            return per_user(np.add, values, X) / np.maximum(lengths, 1)
+
+        def deviation(values: Floats) -> Floats:
+            return np.sqrt(np.maximum(mean(values**2) - mean(values) ** 2, 0) + 1e-4)
+
+        popularity = ballots.popularity[items]
+        span = np.ptp(ballots.ratings) or 1.0
+        centred = (X.matrix.data - ballots.ratings.mean()) / span
+        expected = (np.bincount(items, centred, X.shape[1])[items] - centred) / (
+            ballots.counts[items] + 1
+        )
+        covariance = mean(centred * expected) - mean(centred) * mean(expected)
+        raw = {
+            "obscure": -mean(popularity),
+            "narrow": -deviation(popularity),
+            "scattered": -coherence(X.matrix, ballots, item_keys),
+            "generous": mean(centred - expected),
+            "erratic": deviation(centred - expected),
+            "conforming": covariance / deviation(expected) ** 2,
+        }
+        scores = {name: _standardise(values, lengths) for name, values in raw.items()}
+        scores["artificial"] = scores["scattered"] + np.maximum(scores["obscure"], scores["narrow"])
+        scores["copied"] = self.twins.likeness
+        # Sums differ in their last digits with the order of their terms. That must break no tie.
+        self.ranks = {name: mid_ranks(values.round(7)) for name, values in scores.items()}
+        self.ranks["length"] = mid_ranks(lengths)
+
+        self.first_times, self.period = None, 0.0
+        if X.times is not None:
+            self.first_times, self.period = per_user(np.minimum, X.times, X), np.ptp(X.times)
+            self.ranks["arrival"] = mid_ranks(self.first_times)
+            self.ranks["lifetime"] = mid_ranks(per_user(np.maximum, X.times, X) - self.first_times)
+
+
+def per_user(reduction: np.ufunc, values: NDArray[Any], X: Profiles) -> NDArray[Any]:
+    """Reduce a value per stored rating to one per user, which is 0 for a user with none."""
+    is_active = X.lengths > 0
+    reduced = np.zeros(len(X), values.dtype)
+    reduced[is_active] = reduction.reduceat(values, X.matrix.indptr[:-1][is_active])
+    return reduced
+
+
+def _standardise(values: Floats, lengths: NDArray[Any]) -> Floats:
+    """Measure from the median of users with about as many ratings, in median deviations."""
+    scores, is_telling = np.zeros(len(values)), lengths >= SHORTEST_TELLING
+    if not is_telling.any():
+        return scores
+    values, sizes = values[is_telling], np.log(lengths[is_telling])
+    n_bands = np.clip(len(values) // _USERS_PER_BAND, 1, _MOST_BANDS)
+    bands = (mid_ranks(lengths[is_telling]) * n_bands).astype(np.int8)
+    members = [bands == band for band in np.unique(bands)]
+
+    def typical(of: Floats) -> Floats:
+        knots = [(np.median(sizes[band]), np.median(of[band])) for band in members]
+        return np.interp(sizes, *zip(*knots, strict=True))
+
+    distances = values - typical(values)
+    scores[is_telling] = distances / (typical(np.abs(distances)) + 1e-3)
+    return scores

@@ -1,0 +1,77 @@
+"""Each user's nearest copy, found by MinHash."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numba import njit
+from numpy.typing import NDArray
+from scipy import sparse
+
+from skshill.detectors.campaigns._keys import Keys, draws
+
+_N_HASHES = 16
+# Four hashes of 16 bits fill one sorting key.
+_HASHES_PER_ORDER = 4
+_SHORTEST = 3
+
+
+class Twins(NamedTuple):
+    """For each user: the most alike other user found (or -1), and the items that they share."""
+
+    users: NDArray[np.intp]
+    n_shared: NDArray[np.intp]
+    likeness: NDArray[np.float64]
+
+
+def find_twins(matrix: sparse.csr_array, user_keys: Keys, item_keys: Keys) -> Twins:
+    """Sort the users by their MinHashes in several ways, and compare those who end up adjacent."""
+    n_users = matrix.shape[0]
+    twins = Twins(np.full(n_users, -1), np.zeros(n_users, np.intp), np.zeros(n_users))
+    users = np.flatnonzero(np.diff(matrix.indptr) >= _SHORTEST)
+    users = users[np.argsort(user_keys[users])]
+    lowest = _lowest_hashes(matrix.indptr, matrix.indices, users, draws(item_keys, _N_HASHES))
+    for first in range(_N_HASHES):
+        hashes = lowest.take(first + np.arange(_HASHES_PER_ORDER), axis=1, mode="wrap")
+        order = np.argsort(hashes.view(np.uint64).ravel(), kind="stable")
+        near = lowest[order]
+        pairs = np.flatnonzero((near[1:] == near[:-1]).sum(axis=1) >= _N_HASHES // 4)
+        _compare(matrix.indptr, matrix.indices, users[order[pairs]], users[order[pairs + 1]], twins)
+    return twins
+
+
+@njit(cache=True)
+def _lowest_hashes(
+    starts: NDArray[Any], items: NDArray[Any], users: NDArray[np.intp], hashes: NDArray[np.uint16]
+) -> NDArray[np.uint16]:
+    lowest = np.full((len(users), _N_HASHES), 2**16 - 1, np.uint16)
+    for row, user in enumerate(users):
+        for item in items[starts[user] : starts[user + 1]]:
+            for column in range(_N_HASHES):
+                lowest[row, column] = min(lowest[row, column], hashes[item, column])
+    return lowest
+
+
+@njit(cache=True)
+def _compare(
+    starts: NDArray[Any],
+    items: NDArray[Any],
+    ones: NDArray[np.intp],
+    others: NDArray[np.intp],
+    twins: Twins,
+) -> None:
+    """Update ``twins`` wherever a pair is more alike than the best so far."""
+    for pair in range(len(ones)):
+        one, other = ones[pair], others[pair]
+        a, b, n_shared = starts[one], starts[other], 0
+        while a < starts[one + 1] and b < starts[other + 1]:
+            gap = items[a] - items[b]
+            n_shared += gap == 0
+            a += gap <= 0
+            b += gap >= 0
+        # A cosine, less the two items that short profiles often share by chance.
+        lengths = float(starts[one + 1] - starts[one]) * (starts[other + 1] - starts[other])
+        likeness = (n_shared - 2) / np.sqrt(lengths)
+        for user, twin in ((one, other), (other, one)):
+            if likeness > twins.likeness[user]:
+                twins.users[user], twins.n_shared[user] = twin, n_shared
+                twins.likeness[user] = likeness
