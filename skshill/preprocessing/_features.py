@@ -11,9 +11,9 @@ from sklearn.utils.validation import check_is_fitted
 
 from skshill._fitting import forget_fit
 from skshill._sklearn import Interval, fit_context
-from skshill.preprocessing._formulas import FORMULAS, Population, Users
+from skshill.preprocessing._formulas import FEATURES, Population, describe
 from skshill.preprocessing._neighbors import Neighbors
-from skshill.preprocessing._rows import Rows
+from skshill.preprocessing._rows import Hashes, Rows, fingerprints, is_among
 from skshill.preprocessing._to_matrix import check_input_features, refuse_injected
 from skshill.profiles import ProfilesInputMixin, ProfilesLike, check_profiles
 
@@ -82,29 +82,23 @@ class ProfileFeatures(ProfilesInputMixin, TransformerMixin, BaseEstimator):
         self.n_neighbors = n_neighbors
         self.max_reference_users = max_reference_users
 
-    @fit_context(prefer_skip_nested_validation=True)
     def fit(self, X: ProfilesLike, y: ArrayLike | None = None) -> Self:
         """Learn the statistics of ``X``, of shape (n_users, n_items). ``y`` is ignored."""
-        forget_fit(self)
-        features = self._choose()
-        profiles = check_profiles(self, X, reset=True)
-        refuse_injected(self, profiles)
-        neighbors = None
-        if "degsim" in features:
-            neighbors = Neighbors(profiles.matrix, int(self.n_neighbors), self.max_reference_users)
-        self._population = Population(profiles.matrix, neighbors)
-        self.features_ = features
+        self._fit(X)
         return self
+
+    def fit_transform(self, X: ProfilesLike, y: ArrayLike | None = None) -> NDArray[np.float64]:
+        """Return the same as ``fit(X).transform(X)``, sooner."""
+        rows, hashes = self._fit(X)
+        return self._describe(rows, hashes, is_new=np.zeros(len(hashes), bool))
 
     def transform(self, X: ProfilesLike) -> NDArray[np.float64]:
         """Return the features, of shape (n_users, len(features_)). All are finite."""
         profiles = check_profiles(self, X, reset=False, keep_new_items=True)
         refuse_injected(self, profiles)
-        table = np.zeros((len(profiles), len(self.features_)))
-        for rows in Rows.blocks(profiles.matrix):
-            users = Users(rows, self._population)
-            table[rows.users] = np.column_stack([FORMULAS[name](users) for name in self.features_])
-        return table
+        rows = Rows.of(profiles.matrix)
+        hashes = fingerprints(rows)
+        return self._describe(rows, hashes, is_new=~is_among(hashes, self._hashes))
 
     def get_feature_names_out(self, input_features: ArrayLike | None = None) -> NDArray[Any]:
         """Return the names of the columns. ``input_features`` is only checked."""
@@ -115,14 +109,38 @@ class ProfileFeatures(ProfilesInputMixin, TransformerMixin, BaseEstimator):
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "features_")
 
+    @fit_context(prefer_skip_nested_validation=True)
+    def _fit(self, X: ProfilesLike) -> tuple[Rows, Hashes]:
+        forget_fit(self)
+        features = self._choose()
+        profiles = check_profiles(self, X, reset=True)
+        refuse_injected(self, profiles)
+        rows = Rows.of(profiles.matrix)
+        hashes = fingerprints(rows)
+        self._population, self._hashes = Population.of(rows, profiles.shape[1]), np.sort(hashes)
+        limits = int(self.n_neighbors), self.max_reference_users
+        needs_neighbors = "degsim" in features
+        self._neighbors = Neighbors(profiles.matrix, hashes, *limits) if needs_neighbors else None
+        self.features_ = features
+        return rows, hashes
+
+    def _describe(
+        self, rows: Rows, hashes: Hashes, is_new: NDArray[np.bool_]
+    ) -> NDArray[np.float64]:
+        wanted = np.array([FEATURES.index(name) for name in self.features_])
+        table = describe(rows, is_new, self._population, wanted)
+        if self._neighbors is not None:
+            table[:, self.features_.index("degsim")] = self._neighbors.degsim(rows, hashes)
+        return table
+
     def _choose(self) -> tuple[str, ...]:
-        wanted = list(FORMULAS if self.features is None else self.features)
+        wanted = list(FEATURES if self.features is None else self.features)
         unwanted = [] if self.exclude is None else list(self.exclude)
         for parameter, names in [("features", wanted), ("exclude", unwanted)]:
-            if strangers := [name for name in names if name not in FORMULAS]:
+            if strangers := [name for name in names if name not in FEATURES]:
                 raise ValueError(
                     f"{parameter} holds {strangers[0]!r}, which is not a feature. "
-                    f"Choose from {', '.join(FORMULAS)}."
+                    f"Choose from {', '.join(FEATURES)}."
                 )
         chosen = tuple(str(name) for name in dict.fromkeys(wanted) if name not in unwanted)
         if not chosen:

@@ -1,138 +1,149 @@
-"""The classic detection features, each under its published name."""
+"""The classic detection features that need no neighbours."""
 
-from collections.abc import Callable
-from functools import cached_property, partial
-from typing import Any
+from typing import Any, NamedTuple, Self
 
 import numpy as np
+from numba import njit
 from numpy.typing import NDArray
-from scipy import sparse
 
-from skshill.preprocessing._neighbors import Neighbors
-from skshill.preprocessing._rows import Floats, Rows, is_among, ratio
+from skshill.preprocessing._rows import Floats, Rows
+
+FEATURES = (
+    *("rdma", "wdma", "wda", "degsim", "length_var"),
+    *("fmv_push", "fmv_nuke", "fmtd_push", "fmtd_nuke", "tmf_push", "tmf_nuke"),
+    *("popularity_mean", "popularity_range", "popularity_quartile"),
+)
+
+# What is added up for each item. A user's highest ratings may be aimed at a push target, and their
+# lowest at a nuke target; the others are fillers.
+_COUNT, _SUM, _PUSHED, _NUKED = range(4)
 
 
-class Population:
+class Population(NamedTuple):
     """What the formulas need to know about the training users."""
 
-    def __init__(self, matrix: sparse.csr_array, neighbors: Neighbors | None) -> None:
-        self.neighbors = neighbors
-        # One more place, which stays 0, stands for every item that is new.
-        size = matrix.shape[1] + 1
-        self.counts, self.sums = np.zeros(size, np.int64), np.zeros(size)
-        self.targeted = {intent: np.zeros(size, np.int64) for intent in ("push", "nuke")}
-        fingerprints = []
-        for rows in Rows.blocks(matrix):
-            self.counts += np.bincount(rows.items, minlength=size)
-            self.sums += np.bincount(rows.items, rows.ratings, minlength=size)
-            for intent, counts in self.targeted.items():
-                counts += np.bincount(rows.items.compress(rows.targets[intent]), minlength=size)
-            fingerprints.append(rows.fingerprints())
-        self.fingerprints = np.sort(np.concatenate(fingerprints))
+    #: Of shape (n_items + 1, 4). The last row stays 0, and stands for every item that is new.
+    items: Floats
+    n_pushed: float
+    n_nuked: float
+    n_users: int
+    mean_length: float
+    length_scatter: float
 
-        lengths = np.diff(matrix.indptr)
+    @classmethod
+    def of(cls, rows: Rows, n_items: int) -> Self:
+        items = _add_up(rows, n_items)
+        lengths = np.diff(rows.starts)
         lengths = lengths[lengths > 0]
-        self.n_users, self.mean_length = len(lengths), lengths.mean()
-        self.length_scatter = ((lengths - self.mean_length) ** 2).sum()
+        targeted = items[:, _PUSHED].sum(), items[:, _NUKED].sum()
+        return cls(items, *targeted, len(lengths), lengths.mean(), lengths.var() * len(lengths))
 
 
-class Users:
-    """The features of some users. Each who is not in the population is counted in, alone."""
-
-    def __init__(self, rows: Rows, population: Population) -> None:
-        self.rows, self.population = rows, population
-        self.fingerprints = rows.fingerprints()
-        self.is_new = ~is_among(self.fingerprints, population.fingerprints)
-        self.uncounted = rows.spread(self.is_new)
-        #: For each rating, how many its item has.
-        self.popularity = self._per_rating(population.counts) + self.uncounted
-
-    def rdma(self) -> Floats:
-        """Rating deviation from mean agreement."""
-        return self.wda() / self.rows.lengths
-
-    def wdma(self) -> Floats:
-        """Weighted deviation from mean agreement."""
-        return self.rows.sum(self._disagreement / self.popularity) / self.rows.lengths
-
-    def wda(self) -> Floats:
-        """Weighted degree of agreement."""
-        return self.rows.sum(self._disagreement)
-
-    def degsim(self) -> Floats:
-        """Degree of similarity with the nearest neighbours."""
-        assert self.population.neighbors is not None
-        return self.population.neighbors.degsim(self.rows, self.fingerprints)
-
-    def length_var(self) -> Floats:
-        """Length variance."""
-        population = self.population
-        gap = self.rows.lengths - population.mean_length
-        # Welford's update of a mean and a sum of squares.
-        new_gap = gap * population.n_users / (population.n_users + self.is_new)
-        return ratio(np.abs(new_gap), population.length_scatter + self.is_new * gap * new_gap)
-
-    def fmv(self, intent: str) -> Floats:
-        """Filler mean variance."""
-        is_filler = ~self.rows.targets[intent]
-        return ratio(self.rows.sum(self._deviation**2 * is_filler), self.rows.sum(is_filler))
-
-    def fmtd(self, intent: str) -> Floats:
-        """Filler mean target difference."""
-        rows, is_target = self.rows, self.rows.targets[intent]
-        n_targets = rows.sum(is_target)
-        target_sums = rows.sum(rows.ratings * is_target)
-        n_fillers = rows.lengths - n_targets
-        filler_means = ratio(rows.sum(rows.ratings) - target_sums, n_fillers)
-        return np.abs(target_sums / n_targets - filler_means) * (n_fillers > 0)
-
-    def tmf(self, intent: str) -> Floats:
-        """Target model focus."""
-        targeted, is_target = self.population.targeted[intent], self.rows.targets[intent]
-        most = self.rows.max(self._per_rating(targeted) * is_target) + self.is_new
-        return most / (targeted.sum() + self.is_new * self.rows.sum(is_target))
-
-    def popularity_mean(self) -> Floats:
-        """DegreeSAD's MUD."""
-        return self.rows.sum(self.popularity) / self.rows.lengths
-
-    def popularity_range(self) -> Floats:
-        """DegreeSAD's RUD."""
-        return self.rows.max(self.popularity) + self.rows.max(-self.popularity)
-
-    def popularity_quartile(self) -> Floats:
-        """DegreeSAD's QUD: the lowest value that at least a quarter of the items do not exceed."""
-        rows = self.rows
-        # An offset for each user lets one sort do for all.
-        offsets = np.arange(len(rows.lengths)) * (self.popularity.max() + 1)
-        ordered = np.sort(self.popularity + rows.spread(offsets))
-        return ordered[rows.starts + (rows.lengths - 1) // 4] - offsets
-
-    @cached_property
-    def _deviation(self) -> Floats:
-        sums = self._per_rating(self.population.sums) + self.uncounted * self.rows.ratings
-        return np.abs(self.rows.ratings - sums / self.popularity)
-
-    @cached_property
-    def _disagreement(self) -> Floats:
-        return self._deviation / self.popularity
-
-    def _per_rating(self, per_item: NDArray[Any]) -> NDArray[Any]:
-        return per_item.take(self.rows.items, mode="clip")
+@njit(cache=True)
+def _add_up(rows: Rows, n_items: int) -> Floats:
+    items = np.zeros((n_items + 1, 4))
+    for user in range(len(rows.starts) - 1):
+        lowest, highest = _extremes(rows, user)
+        for stored in range(rows.starts[user], rows.starts[user + 1]):
+            item, rating = rows.columns[stored], rows.values[stored]
+            items[item, _COUNT] += 1
+            items[item, _SUM] += rating
+            items[item, _PUSHED] += rating == highest
+            items[item, _NUKED] += rating == lowest
+    return items
 
 
-FORMULAS: dict[str, Callable[[Users], Floats]] = {
-    "rdma": Users.rdma,
-    "wdma": Users.wdma,
-    "wda": Users.wda,
-    "degsim": Users.degsim,
-    "length_var": Users.length_var,
-    **{
-        f"{formula.__name__}_{intent}": partial(formula, intent=intent)
-        for formula in (Users.fmv, Users.fmtd, Users.tmf)
-        for intent in ("push", "nuke")
-    },
-    "popularity_mean": Users.popularity_mean,
-    "popularity_range": Users.popularity_range,
-    "popularity_quartile": Users.popularity_quartile,
-}
+@njit(cache=True, error_model="numpy")
+def describe(
+    rows: Rows, is_new: NDArray[np.bool_], population: Population, wanted: NDArray[np.intp]
+) -> Floats:
+    """Return the ``wanted`` columns of `FEATURES`, with 0 for DegSim.
+
+    A user who ``is_new`` is counted into the population, alone.
+    """
+    table = np.zeros((len(is_new), len(wanted)))
+    items, new_item = population.items, np.uint32(len(population.items) - 1)
+    popularity = np.empty(len(items), np.int32)
+    for user, own in enumerate(is_new):
+        first, end = rows.starts[user], rows.starts[user + 1]
+        length = np.intp(end - first)
+        if length == 0:
+            continue
+        if length > len(popularity):
+            popularity = np.empty(2 * length, np.int32)
+
+        lowest, highest = _extremes(rows, user)
+        wda = wdma = 0.0
+        push = nuke = (0.0, 0.0, 0.0, 0.0)
+        for stored in range(first, end):
+            item, rating = min(rows.columns[stored], new_item), rows.values[stored]
+            count = items[item, _COUNT] + own
+            popularity[stored - first] = count
+            weight = 1 / count
+            deviation = abs(rating - (items[item, _SUM] + own * rating) * weight)
+            wda += deviation * weight
+            wdma += deviation * weight**2
+            push = _tally(push, highest - rating, deviation, items[item, _PUSHED])
+            nuke = _tally(nuke, rating - lowest, deviation, items[item, _NUKED])
+
+        fmv_push, fmtd_push, tmf_push = _model_features(push, length, own, population.n_pushed)
+        fmv_nuke, fmtd_nuke, tmf_nuke = _model_features(nuke, length, own, population.n_nuked)
+        features = (
+            *(wda / length, wdma / length, wda, 0.0, _length_var(length, own, population)),
+            *(fmv_push, fmv_nuke, fmtd_push, fmtd_nuke, tmf_push, tmf_nuke),
+            *_degree_sad(popularity, length),
+        )
+        for column in range(len(wanted)):
+            table[user, column] = features[wanted[column]]
+    return table
+
+
+@njit(cache=True, inline="always")
+def _extremes(rows: Rows, user: int) -> tuple[float, float]:
+    lowest, highest = np.inf, -np.inf
+    for stored in range(rows.starts[user], rows.starts[user + 1]):
+        lowest, highest = min(lowest, rows.values[stored]), max(highest, rows.values[stored])
+    return lowest, highest
+
+
+@njit(cache=True)
+def _tally(so_far: Any, gap: float, deviation: float, times_targeted: float) -> Any:
+    """Take in a rating that is ``gap`` short of the user's extreme, and so a filler if above 0."""
+    n_fillers, squares, gaps, focus = so_far
+    is_filler = np.float64(gap > 0)
+    focus = max(focus, (1 - is_filler) * times_targeted)
+    return n_fillers + is_filler, squares + is_filler * deviation**2, gaps + gap, focus
+
+
+@njit(cache=True, error_model="numpy")
+def _model_features(tally: Any, length: int, own: bool, n_targeted: float) -> tuple[float, ...]:
+    """Return the filler mean variance, filler mean target difference and target model focus."""
+    n_fillers, squares, gaps, focus = tally
+    tmf = (focus + own) / (n_targeted + own * (length - n_fillers))
+    return squares / max(n_fillers, 1), gaps / max(n_fillers, 1), tmf
+
+
+@njit(cache=True)
+def _length_var(length: int, own: bool, population: Population) -> float:
+    # Welford's update of a mean and a sum of squares.
+    gap = length - population.mean_length
+    new_gap = gap * population.n_users / (population.n_users + own)
+    scatter = population.length_scatter + own * gap * new_gap
+    return abs(new_gap) / scatter if scatter else 0.0
+
+
+@njit(cache=True)
+def _degree_sad(popularity: NDArray[np.int32], length: int) -> tuple[float, ...]:
+    """Return the mean, the range and the lower quartile of the first ``length`` values."""
+    total, least, most = 0, popularity[0], popularity[0]
+    for place in range(length):
+        total += popularity[place]
+        least, most = min(least, popularity[place]), max(most, popularity[place])
+    # Bisection is quicker than a sort, as a processor counts many values at a time.
+    low, high = least, most if length > 4 else least
+    while low < high:
+        middle, n_below = np.int32((low + high) // 2), np.int32(0)
+        for place in range(length):
+            n_below = np.int32(n_below + (popularity[place] <= middle))
+        low, high = (low, middle) if 4 * n_below >= length else (np.int32(middle + 1), high)
+    return total / length, float(most - least), float(low)

@@ -8,73 +8,77 @@ from numba import njit
 from numpy.typing import NDArray
 from scipy import sparse
 
-from skshill.preprocessing._rows import Floats, Rows, is_among
+from skshill.preprocessing._rows import Floats, Hashes, Rows, fingerprints, is_among
 
 
 class Neighbors:
     """The training users among whom neighbours are sought, indexed by item."""
 
-    def __init__(self, matrix: sparse.csr_array, n_neighbors: int, most_users: int | None) -> None:
+    def __init__(
+        self, matrix: sparse.csr_array, hashes: Hashes, n_neighbors: int, most_users: int | None
+    ) -> None:
         self.n_neighbors = n_neighbors
-        if most_users is not None and matrix.shape[0] > most_users:
-            matrix = matrix[_sample(matrix, n_neighbors, most_users)]
-        rows = Rows.of(matrix)
-        self.n_users = matrix.shape[0]
-        self.fingerprints = np.sort(rows.fingerprints())
-        by_item = sparse.csr_array(
-            (rows.standardized(), matrix.indices, matrix.indptr), matrix.shape
-        ).tocsc()
-        # Unsigned indices spare the compiled loop its test for negative ones.
-        self.starts = by_item.indptr.astype(np.uint64)
-        self.raters = by_item.indices.astype(np.uint32)
-        self.values = by_item.data.astype(np.float32)
+        values = _standardize(Rows.of(matrix))
+        standardized = sparse.csr_array((values, matrix.indices, matrix.indptr), matrix.shape)
+        # A user whose ratings are all equal correlates with nobody.
+        users = np.flatnonzero(abs(standardized).sum(axis=1))
+        if most_users is not None and len(users) > most_users:
+            users = _sample(matrix, users, hashes, n_neighbors, most_users)
+        self.hashes = np.sort(hashes[users])
+        self.by_item = Rows.of(standardized[users].tocsc())
 
-    def degsim(self, rows: Rows, fingerprints: NDArray[np.uint64]) -> Floats:
+    def degsim(self, rows: Rows, hashes: Hashes) -> Floats:
         """Return each user's mean correlation with the nearest others."""
+        n_users = len(self.hashes)
         totals = _sum_nearest(
-            np.append(rows.starts, len(rows.items)),
-            rows.items,
-            rows.standardized().astype(np.float32),
-            is_among(fingerprints, self.fingerprints),
-            self.starts,
-            self.raters,
-            self.values,
-            self.n_users,
-            min(self.n_neighbors, self.n_users),
+            rows._replace(values=_standardize(rows)),
+            is_among(hashes, self.hashes),
+            self.by_item,
+            n_users,
+            min(self.n_neighbors, n_users),
         )
         return totals / self.n_neighbors
 
 
-def _sample(matrix: sparse.csr_array, n_neighbors: int, most_users: int) -> NDArray[np.intp]:
-    """Return at most ``most_users`` rows, drawn by a hash that no id and no order affects."""
-    popularity = np.bincount(matrix.indices, minlength=matrix.shape[1])
-    parts = []
-    for rows in Rows.blocks(matrix):
-        # A user whose ratings are all equal correlates with nobody.
-        varied = rows.max(rows.ratings) > -rows.max(-rows.ratings)
-        columns = rows.users, rows.fingerprints(), rows.fingerprints(popularity)
-        parts.append([column[varied] for column in columns])
-    users, fingerprints, lots = map(np.concatenate, zip(*parts, strict=True))
+def _sample(
+    matrix: sparse.csr_array, users: NDArray[np.intp], hashes: Hashes, n_neighbors: int, most: int
+) -> NDArray[np.intp]:
+    """Return at most ``most`` of ``users``, drawn by a hash that no id and no order affects."""
     # Further copies of one profile would change nobody's DegSim, but could fill the sample.
-    useful = pd.Series(users).groupby(fingerprints, sort=False).cumcount().to_numpy() <= n_neighbors
-    users, lots = users[useful], lots[useful]
-    if len(users) <= most_users:
+    users = users[pd.Series(users).groupby(hashes[users], sort=False).cumcount() <= n_neighbors]
+    if len(users) <= most:
         return users
-    return users[lots < np.partition(lots, most_users)[most_users]]
+    popularity = np.bincount(matrix.indices).astype(np.uint32)[matrix.indices]
+    lots = fingerprints(Rows.of(matrix)._replace(columns=popularity))[users]
+    return users[lots < np.partition(lots, most)[most]]
+
+
+@njit(cache=True)
+def _standardize(rows: Rows) -> NDArray[np.float32]:
+    """Return ratings with a mean of 0 and a norm of 1 per user, or 0 where all are equal."""
+    starts, _, ratings = rows
+    standardized = np.zeros(len(ratings), np.float32)
+    for user in range(len(starts) - 1):
+        first, end = starts[user], starts[user + 1]
+        total = squares = 0.0
+        # Without the shift, rounding would leave a constant profile a tiny variance.
+        for stored in range(first, end):
+            total += ratings[stored] - ratings[first]
+            squares += (ratings[stored] - ratings[first]) ** 2
+        if squares:
+            mean = total / (end - first)
+            scale = 1 / np.sqrt(squares - total * mean)
+            for stored in range(first, end):
+                standardized[stored] = (ratings[stored] - ratings[first] - mean) * scale
+    return standardized
 
 
 @njit(cache=True)
 def _sum_nearest(
-    starts: NDArray[np.intp],
-    items: NDArray[np.intp],
-    values: NDArray[np.float32],
-    is_reference: NDArray[np.bool_],
-    item_starts: NDArray[np.uint64],
-    raters: NDArray[np.uint32],
-    rater_values: NDArray[np.float32],
-    n_users: int,
-    n_neighbors: int,
+    rows: Rows, is_reference: NDArray[np.bool_], by_item: Rows, n_users: int, n_neighbors: int
 ) -> Floats:
+    starts, items, values = rows
+    item_starts, raters, rater_values = by_item
     totals = np.zeros(len(starts) - 1)
     correlations = np.zeros(n_users, np.float32)
     nearest = np.zeros(n_neighbors + 1, np.float32)

@@ -12,7 +12,7 @@ from sklearn.pipeline import make_pipeline
 from skshill import PlantedAttackClassifier, Profiles
 from skshill.attacks import AverageAttack, RandomAttack
 from skshill.datasets import make_ratings
-from skshill.preprocessing import ProfileFeatures, _rows
+from skshill.preprocessing import ProfileFeatures
 
 SITE = make_ratings(60, 40, 500, random_state=0)
 
@@ -111,12 +111,11 @@ def test_a_user_is_not_their_own_neighbour_but_a_copy_is():
     assert_allclose(frame(X, n_neighbors=1)["degsim"], [0, 1, 1], rtol=1e-6)
 
 
-def test_a_row_does_not_depend_on_the_call_or_on_the_blocks(monkeypatch):
+def test_a_row_does_not_depend_on_the_call_and_fit_transform_is_no_different():
     step = ProfileFeatures().fit(SITE[:40])
     together = step.transform(SITE)
     assert_array_equal(np.vstack([step.transform(SITE[[u]]) for u in range(60)]), together)
-    monkeypatch.setattr(_rows, "_BLOCK", 1)
-    assert_array_equal(ProfileFeatures().fit(SITE[:40]).transform(SITE), together)
+    assert_array_equal(ProfileFeatures().fit_transform(SITE[:40]), together[:40])
 
 
 def test_later_data_is_lined_up_by_item_id_and_new_items_count():
