@@ -51,10 +51,6 @@ class ImageLayout:
         """Return one flattened image per row of encoded ratings."""
         return rows @ self._projection
 
-    def to_dense(self, images: sparse.csr_array) -> NDArray[np.float32]:
-        """Return flattened images as an array of shape (n_users, height, width, 1)."""
-        return images.toarray().reshape(-1, *self.shape, 1)
-
     def count_pixels(self, rows: sparse.csr_array) -> NDArray[np.int64]:
         """Return a bound on the number of stored pixels in each row's image."""
         per_item = int(np.diff(self._projection.indptr).max())

@@ -10,7 +10,7 @@ from skshill.profiles import Scale
 
 
 def draw(layout, row):
-    return layout.to_dense(layout.draw(sparse.csr_array(np.float32([row]))))[0, ..., 0]
+    return layout.draw(sparse.csr_array(np.float32([row]))).toarray().reshape(layout.shape)
 
 
 def test_the_rectangle_is_the_zero_padded_vector_folded():

@@ -7,6 +7,7 @@ from functools import cached_property
 from skshill.preprocessing import ImageLayout
 
 POOL = 2
+N_GATES = 4
 # Shifts the sigmoid to pass through 0 with a slope of 1. Uncentred, it turns thousands of blank
 # cells into 0.5, which drown the few ratings: the networks then learn nothing.
 SIGMOID_CENTRING = {"scale": 4.0, "offset": -2.0}
@@ -19,6 +20,7 @@ class Architecture:
     """Stages of convolution and 2 by 2 max pooling, then dense layers, then one output.
 
     The convolutions have no bias, so a blank part of the image stays 0 through every stage.
+    With ``n_segments``, a user is that many images, and the one hidden layer is an LSTM over them.
     """
 
     layout: ImageLayout
@@ -26,14 +28,26 @@ class Architecture:
     kernel_size: int
     hidden_units: tuple[int, ...]
     activation: str
+    n_segments: int | None = None
 
     def __post_init__(self) -> None:
         n_weights = math.prod((*self.grids[-1], self.filters[-1], *self.hidden_units[:1]))
+        n_weights *= N_GATES if self.n_segments else 1
         if n_weights > _MOST_WEIGHTS:
             raise ValueError(
                 f"The first dense layer would have {n_weights:,} weights, over the limit of "
                 f"{_MOST_WEIGHTS:,}. Use fewer filters or hidden_units, or a smaller image."
             )
+
+    @property
+    def images_per_user(self) -> int:
+        return self.n_segments or 1
+
+    @property
+    def input_shape(self) -> tuple[int, ...]:
+        """The shape of one user's input to the stock layers."""
+        image = (*self.layout.shape, 1)
+        return (self.n_segments, *image) if self.n_segments else image
 
     @property
     def patch_side(self) -> int:

@@ -1,5 +1,6 @@
 """The scikit-learn side of every neural detector."""
 
+import math
 from abc import ABCMeta, abstractmethod
 from numbers import Integral, Real
 from typing import TYPE_CHECKING, Any, Self
@@ -17,6 +18,7 @@ from skshill._sklearn import Interval, StrOptions, fit_context
 from skshill.detectors._base import BaseShillingClassifier
 from skshill.detectors._caution import FALSE_ALARM_RATE, Caution
 from skshill.detectors.neural._architecture import Architecture
+from skshill.detectors.neural._batches import Images
 from skshill.preprocessing import ImageLayout, encode_ratings
 from skshill.profiles import Profiles, ProfilesLike, check_labels, check_profiles, check_weights
 
@@ -44,6 +46,7 @@ class BaseNeuralClassifier(BaseShillingClassifier, metaclass=ABCMeta):
         "filters": [Interval(Integral, 1, 512, closed="both")],
         "kernel_size": [Interval(Integral, 1, 15, closed="both")],
         "hidden_units": [Interval(Integral, 0, 4096, closed="both")],
+        "dropout": [Interval(Real, 0, 1, closed="left")],
         "learning_rate": [Interval(Real, 0, None, closed="neither")],
         "class_weight": [dict, StrOptions({"balanced"}), None],
         "false_alarm_rate": FALSE_ALARM_RATE,
@@ -58,6 +61,7 @@ class BaseNeuralClassifier(BaseShillingClassifier, metaclass=ABCMeta):
     filters: int
     kernel_size: int
     hidden_units: int
+    dropout: float
     learning_rate: float
     class_weight: dict[Any, float] | str | None
     false_alarm_rate: float | None
@@ -97,19 +101,20 @@ class BaseNeuralClassifier(BaseShillingClassifier, metaclass=ABCMeta):
         labels = check_labels(profiles, y, self.pos_label)
         self.classes_, targets = np.unique(labels, return_inverse=True)
         weights = self._weigh(profiles, labels, sample_weight)
-        architecture = self._architecture()
+        self._architecture = self._design(profiles)
         seed = int(check_random_state(self.random_state).randint(2**31))
         self._caution, held_out = Caution.plan(
             profiles, labels, weights, self.false_alarm_rate, seed
         )
-        ratings = encode_ratings(profiles, self.scale_)
+        ratings = self._encode(profiles)
 
         classifier = _load_keras().build(
-            architecture,
+            self._architecture,
             seed,
             float(self.learning_rate),
             batch_size=int(self.batch_size),
             epochs=int(self.epochs),
+            fit__dropout=float(self.dropout),
             verbose=min(int(self.verbose), 1),
         )
         # SciKeras drops the rows of weight 0.
@@ -125,7 +130,7 @@ class BaseNeuralClassifier(BaseShillingClassifier, metaclass=ABCMeta):
     def decision_function(self, X: ProfilesLike) -> NDArray[np.float64]:
         """Return each user's log-odds of ``classes_[1]``, of shape (n_users,)."""
         profiles = check_profiles(self, X, reset=False)
-        log_odds = self.keras_classifier_.model_.log_odds(encode_ratings(profiles, self.scale_))
+        log_odds = self.keras_classifier_.model_.log_odds(self._encode(profiles))
         return self._caution.spare_newcomers(log_odds, profiles)
 
     def predict_proba(self, X: ProfilesLike) -> NDArray[np.float64]:
@@ -150,22 +155,27 @@ class BaseNeuralClassifier(BaseShillingClassifier, metaclass=ABCMeta):
     def to_images(self, X: ProfilesLike) -> NDArray[np.float32]:
         """Return the network's input, of shape (n_users, height, width, 1).
 
-        The result must fit in scikit-learn's ``working_memory``, 1 GiB by default.
+        CNN-LSTM's has an axis of segments after the first. The result must fit in scikit-learn's
+        ``working_memory``, 1 GiB by default.
         """
-        ratings = encode_ratings(check_profiles(self, X, reset=False), self.scale_)
-        layout = self.keras_classifier_.model_.architecture.layout
-        mebibytes = ratings.shape[0] * layout.shape[0] * layout.shape[1] * 4 / 2**20
+        profiles = check_profiles(self, X, reset=False)
+        mebibytes = len(profiles) * math.prod(self._architecture.input_shape) * 4 / 2**20
         if mebibytes > (budget := get_config()["working_memory"]):
             raise ValueError(
                 f"These images would take {mebibytes:,.0f} MiB, over the budget of {budget:,} MiB. "
                 "Pass fewer users at a time, or raise it with sklearn.set_config(working_memory=)."
             )
-        return layout.to_dense(layout.draw(ratings))
+        return Images(self._encode(profiles), self._architecture).dense(np.arange(len(profiles)))
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "keras_classifier_")
 
-    def _architecture(self) -> Architecture:
+    def _encode(self, X: Profiles) -> sparse.csr_array:
+        """Return a row per user: the brightness of each item of each of their images."""
+        return encode_ratings(X, self.scale_)
+
+    def _design(self, X: Profiles) -> Architecture:
+        """Return the network for the training data ``X``."""
         return Architecture(
             self._layout(self.n_features_in_),
             filters=tuple(int(self.filters) * 2**stage for stage in range(self._n_stages)),

@@ -25,7 +25,9 @@ class DLDRAClassifier(BaseNeuralClassifier):
     kernel_size : int, default=3
     hidden_units : int, default=16
         The width of the dense layer before the output, or 0 for none.
-    learning_rate : float, default=0.001
+    dropout : float, default=0.8
+        The share of a profile's ratings that each epoch of training hides at random.
+    learning_rate : float, default=0.003
         Adam's step size. The loss is the binary cross-entropy.
     class_weight : dict, "balanced" or None, default=None
     false_alarm_rate : float or None, default=0.005
@@ -37,7 +39,7 @@ class DLDRAClassifier(BaseNeuralClassifier):
     verbose : int, default=0
         Whether to print each epoch's loss.
     random_state : int, RandomState or None, default=None
-        Fixes the first weights and the order of the batches.
+        Fixes the first weights, the order of the batches and the dropout.
 
     Attributes
     ----------
@@ -75,7 +77,8 @@ class DLDRAClassifier(BaseNeuralClassifier):
         filters: int = 8,
         kernel_size: int = 3,
         hidden_units: int = 16,
-        learning_rate: float = 0.001,
+        dropout: float = 0.8,
+        learning_rate: float = 0.003,
         class_weight: dict[Any, float] | str | None = None,
         false_alarm_rate: float | None = 0.005,
         pos_label: Any = None,
@@ -89,6 +92,7 @@ class DLDRAClassifier(BaseNeuralClassifier):
         self.filters = filters
         self.kernel_size = kernel_size
         self.hidden_units = hidden_units
+        self.dropout = dropout
         self.learning_rate = learning_rate
         self.class_weight = class_weight
         self.false_alarm_rate = false_alarm_rate

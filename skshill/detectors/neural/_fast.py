@@ -11,7 +11,8 @@ import tensorflow as tf
 from joblib import cpu_count
 from numpy.typing import NDArray
 
-from skshill.detectors.neural._batches import Course, Images
+from skshill.detectors.neural._batches import Images
+from skshill.detectors.neural._course import Course
 from skshill.detectors.neural._forward import logits
 
 # Each thread holds a batch in memory.
@@ -23,15 +24,11 @@ def sees_gpu() -> bool:
 
 
 def train(
-    weights: Sequence[tf.Variable],
-    adam: keras.optimizers.Adam,
-    course: Course,
-    *,
-    skip_blanks: bool,
+    weights: Sequence[tf.Variable], adam: keras.optimizers.Adam, course: Course
 ) -> Iterator[float]:
     """Train ``weights`` for one more epoch each time it is asked, and yield that epoch's loss."""
-    images = course.images
-    batches = _as_dataset(course.batches(images.active_cells if skip_blanks else images.dense))
+    skip_blanks = course.is_mostly_blank()
+    batches = _as_dataset(course.batches(Images.active_cells if skip_blanks else Images.dense))
     apply_gradients = _fused_adam(adam, weights)
 
     @tf.autograph.experimental.do_not_convert
@@ -40,7 +37,7 @@ def train(
         values = [variable.read_value() for variable in weights]
         with tf.GradientTape(watch_accessed_variables=False) as tape:
             tape.watch(values)
-            predicted = logits(batch, tf.size(target), values, images.architecture)
+            predicted = logits(batch, tf.size(target), values, course.architecture)
             total = tf.reduce_sum(weight * tf.nn.softplus((1 - 2 * target) * predicted))
             loss = total / tf.cast(tf.size(target), tf.float32)
         apply_gradients(tape.gradient(loss, values), tf.cast(number, tf.float32))
@@ -54,7 +51,7 @@ def train(
     options.threading.max_intra_op_parallelism = 1 if skip_blanks else 0
     epochs = batches.prefetch(2).map(step).batch(course.steps_per_epoch).with_options(options)
     for totals in epochs.as_numpy_iterator():
-        yield float(totals.sum(dtype=np.float64)) / len(images)
+        yield float(totals.sum(dtype=np.float64)) / len(course)
 
 
 def predict(

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 import keras
 import tensorflow as tf
 
-from skshill.detectors.neural._architecture import POOL, SIGMOID_CENTRING, Architecture
+from skshill.detectors.neural._architecture import N_GATES, POOL, SIGMOID_CENTRING, Architecture
 from skshill.detectors.neural._cells import ActiveCells
 
 
@@ -21,22 +21,39 @@ def logits(
 ) -> tf.Tensor:
     """Return the log-odds for a batch of active cells or of dense images.
 
-    ``weights`` are the stock network's: each stage's kernel, then each dense kernel and bias.
+    ``weights`` are the stock network's: each stage's kernel, then each later layer's weights.
     """
     n_stages = len(architecture.filters)
     kernels = [_pooling_kernel(kernel) for kernel in weights[:n_stages]]
-    dense = weights[n_stages:]
+    dense = list(weights[n_stages:])
+    recurrent_kernel = dense.pop(1) if architecture.n_segments else None
     (first, bias), *later_layers = zip(dense[::2], dense[1::2], strict=True)
 
     if isinstance(batch, ActiveCells):
         table = tf.cast(_active_stages(batch, kernels, architecture), first.dtype)
-        values = _flatten_and_multiply(table, batch, n_users, first) + bias
+        n_images = n_users * architecture.images_per_user
+        values = _flatten_and_multiply(table, batch, n_images, first) + bias
     else:
         grid = tf.cast(_dense_stages(batch, kernels, architecture), first.dtype)
         values = tf.reshape(grid, (-1, first.shape[0])) @ first + bias
     for kernel, bias in later_layers:
-        values = _activate(values, architecture) @ kernel + bias
+        if recurrent_kernel is None:
+            hidden = _activate(values, architecture)
+        else:
+            hidden = _lstm(values, recurrent_kernel, architecture.images_per_user)
+        values = hidden @ kernel + bias
     return tf.reshape(values, [-1])
+
+
+def _lstm(inputs: tf.Tensor, recurrent_kernel: tf.Tensor, n_steps: int) -> tf.Tensor:
+    """Return each user's last output, given what each of their images adds to the gates."""
+    steps = tf.unstack(tf.reshape(inputs, (-1, n_steps, inputs.shape[1])), axis=1)
+    output = memory = tf.zeros_like(steps[0][:, : recurrent_kernel.shape[0]])
+    for step in steps:
+        write, keep, news, read = tf.split(step + output @ recurrent_kernel, N_GATES, axis=1)
+        memory = tf.sigmoid(keep) * memory + tf.sigmoid(write) * tf.tanh(news)
+        output = tf.sigmoid(read) * tf.tanh(memory)
+    return output
 
 
 def _active_stages(
@@ -55,6 +72,7 @@ def _active_stages(
 def _dense_stages(
     images: tf.Tensor, kernels: list[tf.Tensor], architecture: Architecture
 ) -> tf.Tensor:
+    images = tf.reshape(images, (-1, *architecture.layout.shape, 1))
     grid = tf.pad(images, [(0, 0), *architecture.padding, (0, 0)])
     for shape, kernel in zip(architecture.grids[1:], kernels, strict=True):
         table = _pool(tf.nn.conv2d(grid, kernel, strides=POOL, padding="VALID"))
@@ -83,16 +101,15 @@ def _activate(values: tf.Tensor, architecture: Architecture) -> tf.Tensor:
 
 
 def _flatten_and_multiply(
-    table: tf.Tensor, cells: ActiveCells, n_users: int | tf.Tensor, kernel: tf.Tensor
+    table: tf.Tensor, cells: ActiveCells, n_images: int | tf.Tensor, kernel: tf.Tensor
 ) -> tf.Tensor:
-    """Apply a dense kernel to each user's flattened grid, given only its active cells."""
+    """Apply a dense kernel to each image's flattened grid, given only its active cells."""
     n_filters, (n_inputs, n_units) = table.shape[1], kernel.shape
     if n_units == 1:
         products = table * tf.gather(tf.reshape(kernel, (-1, n_filters)), cells.places)
-        per_user = tf.math.unsorted_segment_sum(products, cells.users, n_users)
-        return tf.reduce_sum(per_user, axis=1, keepdims=True)
+        per_image = tf.math.unsorted_segment_sum(products, cells.images, n_images)
+        return tf.reduce_sum(per_image, axis=1, keepdims=True)
     # For a wide layer, one full product is quicker than a small one for each cell.
-    grid = tf.scatter_nd(
-        tf.stack([cells.users, cells.places], 1), table, (n_users, n_inputs // n_filters, n_filters)
-    )
+    shape = n_images, n_inputs // n_filters, n_filters
+    grid = tf.scatter_nd(tf.stack([cells.images, cells.places], 1), table, shape)
     return tf.reshape(grid, (-1, n_inputs)) @ kernel

@@ -9,7 +9,8 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from skshill.detectors.neural._architecture import POOL, SIGMOID_CENTRING, Architecture
-from skshill.detectors.neural._batches import Course, Images
+from skshill.detectors.neural._batches import Images, are_mostly_blank
+from skshill.detectors.neural._course import Course
 from skshill.detectors.neural._quiet import silenced_stderr
 
 with silenced_stderr():
@@ -40,19 +41,26 @@ def stock_layers(architecture: Architecture, seed: int) -> list[Any]:
         is_sigmoid = architecture.activation == "sigmoid"
         return [plain, keras.layers.Rescaling(**SIGMOID_CENTRING)] if is_sigmoid else [plain]
 
-    layers = [
-        keras.Input((*architecture.layout.shape, 1)),
-        keras.layers.ZeroPadding2D(architecture.padding),
-    ]
+    layers = [keras.layers.ZeroPadding2D(architecture.padding)]
     for number, filters in enumerate(architecture.filters, 1):
         convolution = keras.layers.Conv2D(
             filters, architecture.kernel_size, use_bias=False, **weighted(f"convolution_{number}")
         )
         layers += [convolution, *activation(), keras.layers.MaxPooling2D(POOL)]
     layers.append(keras.layers.Flatten())
-    for number, units in enumerate(architecture.hidden_units, 1):
-        layers += [keras.layers.Dense(units, **weighted(f"hidden_{number}")), *activation()]
-    return [*layers, keras.layers.Dense(1, "sigmoid", **weighted("output"))]
+    if architecture.n_segments:
+        recurrent = keras.initializers.Orthogonal(seed=int(seeds.integers(2**31)))
+        layers = [
+            keras.layers.TimeDistributed(keras.Sequential(layers, name="stages"), name="segments"),
+            keras.layers.LSTM(
+                *architecture.hidden_units, recurrent_initializer=recurrent, **weighted("lstm")
+            ),
+        ]
+    else:
+        for number, units in enumerate(architecture.hidden_units, 1):
+            layers += [keras.layers.Dense(units, **weighted(f"hidden_{number}")), *activation()]
+    output = keras.layers.Dense(1, "sigmoid", **weighted("output"))
+    return [keras.Input(architecture.input_shape), *layers, output]
 
 
 class RatingsNetwork(keras.Sequential):
@@ -73,15 +81,18 @@ class RatingsNetwork(keras.Sequential):
         sample_weight: NDArray[np.float32],
         batch_size: int,
         epochs: int,
+        dropout: float,
         verbose: int,
         **unused_scikeras_defaults: Any,
     ) -> keras.callbacks.History:
         """Train on shuffled batches, and stop early if the loss is no longer finite."""
-        images = Images(x, self.architecture)
-        course = Course(images, y.astype(np.float32).ravel(), sample_weight, batch_size, self.seed)
+        targets = y.astype(np.float32).ravel()
+        course = Course(
+            x, targets, sample_weight, self.architecture, batch_size, dropout, self.seed
+        )
         if not HAS_FAST_PATH:
             return super().fit(
-                course.batches(images.dense),
+                course.batches(Images.dense),
                 steps_per_epoch=course.steps_per_epoch,
                 epochs=epochs,
                 verbose=verbose,
@@ -89,7 +100,7 @@ class RatingsNetwork(keras.Sequential):
                 shuffle=False,
             )
 
-        self.skips_blanks = images.are_mostly_blank()
+        self.skips_blanks = are_mostly_blank(x, self.architecture)
         reports = keras.callbacks.CallbackList(
             add_history=True,
             add_progbar=bool(verbose),
@@ -98,7 +109,7 @@ class RatingsNetwork(keras.Sequential):
             epochs=epochs,
             steps=course.steps_per_epoch,
         )
-        losses = _fast.train(self._values(), self.optimizer, course, skip_blanks=self.skips_blanks)
+        losses = _fast.train(self._values(), self.optimizer, course)
         reports.on_train_begin()
         for epoch in range(epochs):
             reports.on_epoch_begin(epoch)
@@ -142,7 +153,7 @@ class RatingsClassifier(KerasClassifier):
 
     @classmethod
     def build(
-        cls, architecture: Architecture, seed: int, learning_rate: float, **training: int
+        cls, architecture: Architecture, seed: int, learning_rate: float, **training: float
     ) -> Self:
         """Return a classifier that trains ``architecture`` on encoded ratings."""
         # SciKeras's own random_state would reseed the whole process while it fits.

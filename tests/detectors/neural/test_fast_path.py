@@ -8,9 +8,9 @@ import tensorflow as tf
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 
-from skshill import CNNSADClassifier, DLDRAClassifier
+from skshill import CNNLSTMClassifier, CNNSADClassifier, DLDRAClassifier
 from skshill.datasets import make_ratings
-from skshill.detectors.neural import _batches, _forward, _keras
+from skshill.detectors.neural import _batches, _course, _forward, _keras
 from skshill.detectors.neural._architecture import Architecture
 from skshill.detectors.neural._base import ACTIVATIONS
 from skshill.preprocessing import ImageLayout
@@ -22,15 +22,16 @@ SHAPES = {
     "shrunk": (ImageLayout.square(3000, 23), (4, 8), 3, (6,)),
     "enlarged, wide kernel": (ImageLayout.square(90, 30), (2, 4), 5, ()),
     "smaller than the kernel": (ImageLayout.square(50, 1), (2, 4), 4, (3,)),
+    "LSTM": (ImageLayout.rectangle(100, 10), (3,), 3, (4,), 3),
 }
 
 
 @pytest.mark.parametrize("activation", ACTIVATIONS)
 @pytest.mark.parametrize("shape", SHAPES)
 def test_outputs_and_gradients_equal_the_stock_layers(shape, activation):
-    architecture = Architecture(*SHAPES[shape], activation)
+    architecture = Architecture(*SHAPES[shape][:4], activation, *SHAPES[shape][4:])
     rng = np.random.default_rng(0)
-    n_items = architecture.layout.n_items
+    n_items = architecture.layout.n_items * architecture.images_per_user
     ratings = rng.integers(1, 6, (6, n_items)) / 5 * (rng.random((6, n_items)) < 8 / n_items)
     ratings[0], ratings[1, [0, -1]], ratings[2] = 0, 1, rng.random(n_items)
     images = _batches.Images(sparse.csr_array(ratings.astype(np.float32)), architecture)
@@ -56,14 +57,16 @@ def test_outputs_and_gradients_equal_the_stock_layers(shape, activation):
 
 
 @pytest.mark.parametrize("skips_blanks", [True, False])
-@pytest.mark.parametrize("detector", [CNNSADClassifier, DLDRAClassifier])
-def test_training_follows_keras_step_for_step(attacked, monkeypatch, detector, skips_blanks):
+@pytest.mark.parametrize(
+    ("detector", "side"), [(CNNSADClassifier, 20), (DLDRAClassifier, 20), (CNNLSTMClassifier, 3)]
+)
+def test_training_follows_keras_step_for_step(attacked, monkeypatch, detector, side, skips_blanks):
     X, y = attacked
     weights = np.random.default_rng(0).uniform(0.5, 2, len(y))
-    monkeypatch.setattr(_batches.Images, "are_mostly_blank", lambda self: skips_blanks)
+    monkeypatch.setattr(_course.Course, "is_mostly_blank", lambda self: skips_blanks)
 
     def fit():
-        model = detector(20, "tanh", 50, 3, learning_rate=0.003, random_state=0).fit(X, y, weights)
+        model = detector(side, "tanh", 50, 3, random_state=0).fit(X, y, weights)
         return model.history_["loss"], model.decision_function(X)
 
     fast = fit()
@@ -76,7 +79,7 @@ def test_the_route_is_chosen_by_how_full_the_images_are():
     architecture = Architecture(*SHAPES["one stage"], "relu")
     for density, expected in [(0.01, True), (0.5, False)]:
         ratings = sparse.random_array((100, 301), density=density, format="csr", dtype="f", rng=0)
-        assert _batches.Images(ratings, architecture).are_mostly_blank() == expected
+        assert _batches.are_mostly_blank(ratings, architecture) == expected
 
 
 def test_memory_budgets_do_not_change_the_result(attacked, monkeypatch):

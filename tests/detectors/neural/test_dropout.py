@@ -1,0 +1,28 @@
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy import sparse
+
+from skshill.detectors.neural._course import drop_ratings
+
+
+def dropped(length, dropout, n_users=4000):
+    ratings = sparse.csr_array(np.tile(np.linspace(0.2, 1, length, dtype="f"), (n_users, 1)))
+    return ratings, drop_ratings(ratings, dropout, np.random.default_rng(0))
+
+
+@pytest.mark.parametrize(("length", "n_kept"), [(1, 1), (2, 1), (10, 2), (200, 180)])
+def test_a_profile_keeps_one_rating_and_loses_at_most_twenty_on_average(length, n_kept):
+    _, thinned = dropped(length, 0.8)
+    # A tenth of the users stay whole.
+    assert thinned.nnz / 4000 == pytest.approx(0.9 * n_kept + 0.1 * length, rel=0.04)
+
+
+def test_each_pixel_keeps_its_expected_value():
+    ratings, thinned = dropped(10, 0.8)
+    assert_allclose(thinned.mean(axis=0), ratings.mean(axis=0), rtol=0.1)
+
+
+def test_no_dropout_changes_nothing():
+    ratings, thinned = dropped(10, 0)
+    assert_array_equal(thinned.toarray(), ratings.toarray())
