@@ -5,23 +5,35 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from skshill.detectors import (
+        CampaignDetector,
+        CNNLSTMClassifier,
         CNNSADClassifier,
         DLDRAClassifier,
+        PCAVarSelectDetector,
         PlantedAttackClassifier,
+        ProfileLengthDetector,
+        SSADRCoFClassifier,
         UDHMMDetector,
         WardpHMMDetector,
     )
     from skshill.evaluation import planted_attack_scorer
-    from skshill.model_selection import HHOSearchCV
-    from skshill.preprocessing import ToMatrix
+    from skshill.model_selection import HHOSearchCV, SemiSupervisedKFold
+    from skshill.preprocessing import ProfileFeatures, ToMatrix
     from skshill.profiles import Profiles
 
 __all__ = [
+    "CNNLSTMClassifier",
     "CNNSADClassifier",
+    "CampaignDetector",
     "DLDRAClassifier",
     "HHOSearchCV",
+    "PCAVarSelectDetector",
     "PlantedAttackClassifier",
+    "ProfileFeatures",
+    "ProfileLengthDetector",
     "Profiles",
+    "SSADRCoFClassifier",
+    "SemiSupervisedKFold",
     "ToMatrix",
     "UDHMMDetector",
     "WardpHMMDetector",

@@ -14,6 +14,7 @@ from skshill.detectors.neural._base import BaseNeuralClassifier
 
 # What an estimator needs to be built, or to be quick on the checks' tiny data.
 ARGUMENTS = {
+    "CNNLSTMClassifier": {"n_segments": 2, "epochs": 10, "learning_rate": 0.05},
     "CNNSADClassifier": {"short_side": 4, "epochs": 20, "learning_rate": 0.05},
     "DLDRAClassifier": {"size": 10, "epochs": 10, "learning_rate": 0.01},
     "HHOSearchCV": {
@@ -23,16 +24,20 @@ ARGUMENTS = {
         "error_score": "raise",
     },
     "MixedAttack": {"attacks": [RandomAttack(), AverageAttack()]},
+    "PCAVarSelectDetector": {"attack_size": 0.1},
     "PlantedAttackClassifier": {
         "estimator": LogisticRegression(),
         "attack": AverageAttack(random_state=0),
         "pos_label": 1,
     },
+    "SSADRCoFClassifier": {"n_estimators": 6},
 }
 
 ADDS_ROWS = "fit_transform appends fakes, and transform does not"
 SHUFFLED_BATCHES = "a repeated row and a weighted one fall into different batches"
 RANDOM_FAKES = "repeating a user changes which fakes are drawn"
+BOOTSTRAP = "repeating a user changes the bootstrap samples"
+MINUS_ONE = "it uses -1 as a class, which here means unknown"
 CANNOT_APPLY = {
     (BaseAttack, MixedAttack): {
         "check_transformer_general": ADDS_ROWS,
@@ -47,6 +52,11 @@ CANNOT_APPLY = {
         "check_classifiers_classes": "no one pos_label is in all of its sets of labels",
         "check_sample_weight_equivalence_on_dense_data": RANDOM_FAKES,
         "check_sample_weight_equivalence_on_sparse_data": RANDOM_FAKES,
+    },
+    skshill.SSADRCoFClassifier: {
+        "check_classifiers_classes": MINUS_ONE,
+        "check_sample_weight_equivalence_on_dense_data": BOOTSTRAP,
+        "check_sample_weight_equivalence_on_sparse_data": BOOTSTRAP,
     },
 }
 

@@ -1,13 +1,24 @@
 """Estimators that tell attackers from genuine users."""
 
 from skshill.detectors._planted import PlantedAttackClassifier
+from skshill.detectors.baselines import (
+    PCAVarSelectDetector,
+    ProfileLengthDetector,
+    SSADRCoFClassifier,
+)
+from skshill.detectors.campaigns import CampaignDetector
 from skshill.detectors.hmm import UDHMMDetector, WardpHMMDetector
-from skshill.detectors.neural import CNNSADClassifier, DLDRAClassifier
+from skshill.detectors.neural import CNNLSTMClassifier, CNNSADClassifier, DLDRAClassifier
 
 __all__ = [
+    "CNNLSTMClassifier",
     "CNNSADClassifier",
+    "CampaignDetector",
     "DLDRAClassifier",
+    "PCAVarSelectDetector",
     "PlantedAttackClassifier",
+    "ProfileLengthDetector",
+    "SSADRCoFClassifier",
     "UDHMMDetector",
     "WardpHMMDetector",
 ]
