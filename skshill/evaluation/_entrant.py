@@ -1,0 +1,151 @@
+"""One detector's way through an experiment."""
+
+import math
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+from time import perf_counter
+from typing import Any
+
+import numpy as np
+from sklearn.base import BaseEstimator, clone, is_regressor
+
+from skshill.evaluation._data import Labelled, Training
+from skshill.evaluation._kinds import (
+    Verdict,
+    core,
+    default_name,
+    flag_users,
+    input_for,
+    is_search,
+    is_supervised,
+    judge_population,
+    score_users,
+    told,
+)
+from skshill.evaluation._population import population_scorer
+from skshill.model_selection import SemiSupervisedKFold
+from skshill.model_selection._estimators import build, takes_unknown_labels
+
+
+@dataclass(frozen=True)
+class Entrant:
+    """A detector, and what it is allowed to learn from."""
+
+    name: str
+    detector: Any
+    fit_on_clean: bool
+    labelled_size: float
+
+    @property
+    def judges_population(self) -> bool:
+        """Whether it is fitted to each test set, without the labels."""
+        return not (self.fit_on_clean or is_supervised(self.detector))
+
+    @property
+    def needs_training(self) -> bool:
+        return not self.judges_population or is_search(self.detector)
+
+
+class Prepared:
+    """An entrant that has learned what it may, and can be shown test sets."""
+
+    def __init__(self, entrant: Entrant, seed: int) -> None:
+        self.entrant, self.seed = entrant, seed
+        params = entrant.detector.get_params()
+        unset = [key for key in params if key.endswith("random_state") and params[key] is None]
+        self.model = build(entrant.detector, dict.fromkeys(unset, seed))
+        self.best_params: str | None = None
+        self.fit_time = 0.0
+
+    def learn(self, training: Training) -> None:
+        """Tune a search on both parts, then fit on the training part alone."""
+        train = self._visible(training.train)
+        start = perf_counter()
+        if is_search(self.model):
+            self._tune(train, training.validation)
+        if self.entrant.fit_on_clean:
+            self.model.fit(input_for(self.model, train.X[train.y == 0]))
+        elif not self.entrant.judges_population:
+            self.model.fit(input_for(self.model, train.X), train.y)
+        self.fit_time = perf_counter() - start
+
+    def judge(self, test: Labelled) -> tuple[Verdict, dict[str, Any]]:
+        """Return the verdict on a test set, and what it cost."""
+        rows = input_for(self.model, test.X)
+        start = perf_counter()
+        if self.entrant.judges_population:
+            attack_size = float((test.y == 1).sum() / max((test.y == 0).sum(), 1))
+            verdict = judge_population(told(self.model, attack_size), rows)
+            fit_time, score_time = self.fit_time + perf_counter() - start, 0.0
+        else:
+            flagged = flag_users(self.model, rows)
+            fit_time, score_time = self.fit_time, perf_counter() - start
+            verdict = Verdict(flagged, score_users(self.model, rows))
+        return verdict, {"fit_time": fit_time, "score_time": score_time}
+
+    def _visible(self, train: Labelled) -> Labelled:
+        """Hide all but ``labelled_size`` of each class's labels: the same ones for everybody."""
+        rng, y = np.random.default_rng(self.seed), train.y.copy()
+        for label in (0, 1):
+            rows = rng.permutation(np.flatnonzero(y == label))
+            y[rows[math.ceil(self.entrant.labelled_size * len(rows)) :]] = -1
+        if self.entrant.judges_population or takes_unknown_labels(core(self.model)):
+            return Labelled(train.X, y)
+        return Labelled(train.X, y).take(y >= 0)
+
+    def _tune(self, train: Labelled, validation: Labelled | None) -> None:
+        search, seen = self.model, train
+        if search.cv is None and validation is not None:
+            seen = train.followed_by(validation.take(validation.y >= 0))
+            search.set_params(cv=[tuple(np.split(np.arange(len(seen.y)), [len(train.y)]))])
+        elif search.cv is None and (train.y < 0).any():
+            search.set_params(cv=SemiSupervisedKFold())
+        if search.refit is True:
+            search.set_params(refit=False)
+        if self.entrant.judges_population and getattr(search, "scoring", "") is None:
+            search.set_params(scoring=population_scorer())
+        best = search.fit(input_for(search, seen.X), seen.y).best_params_
+        self.model = build(search.estimator, best)
+        self.best_params = ", ".join(f"{name}={best[name]}" for name in sorted(best))
+
+
+def enter(detectors: Any, fit_on_clean: Collection[str], labelled_size: float) -> list[Entrant]:
+    """Name the detectors, and refuse any that cannot take part."""
+    named = by_name(detectors, "detectors", BaseEstimator, default_name)
+    for name, detector in named.items():
+        if not hasattr(core(detector), "fit") or is_regressor(core(detector)):
+            raise TypeError(f"{name!r} is no detector: it needs fit, and must answer with labels.")
+    for name in chosen(fit_on_clean, named, "fit_on_clean"):
+        if is_supervised(named[name]) or not hasattr(core(named[name]), "predict"):
+            raise ValueError(
+                f"fit_on_clean names {name!r}, but it is for detectors that are fitted without "
+                "labels and have predict. Leave that one out."
+            )
+    return [
+        Entrant(name, clone(detector), name in fit_on_clean, labelled_size)
+        for name, detector in named.items()
+    ]
+
+
+def by_name(given: Any, what: str, kind: type, name_of: Any) -> dict[str, Any]:
+    """Return a dict, a list or a single one of ``kind`` as a dict with distinct names."""
+    if isinstance(given, Mapping):
+        members = list(given.values())
+    else:
+        members = list(given) if isinstance(given, list | tuple) else [given]
+    if not members or not all(isinstance(member, kind) for member in members):
+        raise TypeError(
+            f"{what} must be a list or a dict of one or more {kind.__name__} instances; "
+            f"got {given!r}."
+        )
+    names = [*map(str, given)] if isinstance(given, Mapping) else [*map(name_of, members)]
+    if repeated := [name for name in names if names.count(name) > 1]:
+        raise ValueError(f"Two {what} would be called {repeated[0]!r}. Name them in a dict.")
+    return dict(zip(names, members, strict=True))
+
+
+def chosen(names: Collection[str], named: Mapping[str, Any], what: str) -> list[str]:
+    """Return ``names``, if each is a key of ``named``."""
+    if strangers := [name for name in names if name not in named]:
+        raise ValueError(f"{what} names {strangers[0]!r}, which is not among {list(named)}.")
+    return list(names)

@@ -1,0 +1,177 @@
+"""What an attack does to a recommender."""
+
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike, NDArray
+from sklearn.utils import check_consistent_length
+
+from skshill._sklearn import Interval, validate_params
+from skshill.attacks._targets import find_targets
+from skshill.evaluation._metrics import check_values
+from skshill.evaluation._recommender import Recommender
+from skshill.profiles import Profiles, ProfilesLike, as_profiles
+
+EFFECTS = (
+    "prediction_clean",
+    "prediction_attacked",
+    "prediction_shift",
+    "hit_ratio_clean",
+    "hit_ratio_attacked",
+    "prediction_shift_filtered",
+    "hit_ratio_filtered",
+)
+_N_AUDIENCE = 2000
+_TOP_N = [Interval(Integral, 1, None, closed="left")]
+
+
+@validate_params({"top_n": _TOP_N}, prefer_skip_nested_validation=True)
+def attack_effect(
+    X: ProfilesLike,
+    y: ArrayLike,
+    targets: Any,
+    *,
+    flagged: ArrayLike | None = None,
+    top_n: int = 10,
+) -> pd.DataFrame:
+    """Measure how far attackers move their targets in a recommender, and what detection undoes.
+
+    The recommender has user and item biases and 7 factors, and is fitted to the users who are not
+    attackers. The attackers then join it: their vectors and those of the items they rate are
+    solved again. The audience is those of up to 2,000 other users who have not rated the target.
+
+    Parameters
+    ----------
+    X : Profiles, sparse matrix, array or wide DataFrame of shape (n_users, n_items)
+        Everyone, attackers included.
+    y : array-like of shape (n_users,)
+        1 or True for the attackers, known or suspected. The rest, 0 or -1, are the clean site.
+    targets : item id or list of them
+    flagged : array-like of shape (n_users,), default=None
+        1 or True for the users whom a detector would remove, rightly or not.
+    top_n : int, default=10
+        The length of a user's list of recommendations. Ties count against the target.
+
+    Returns
+    -------
+    effect : DataFrame, indexed by target
+        The audience's mean predicted rating, ``prediction_clean`` and ``prediction_attacked``, and
+        their difference, ``prediction_shift``. The share whose list holds the target,
+        ``hit_ratio_clean`` and ``hit_ratio_attacked``. With ``flagged``, also what is left once
+        they are removed: ``prediction_shift_filtered`` and ``hit_ratio_filtered``. A target with
+        no audience gets NaN.
+
+    Examples
+    --------
+    >>> from skshill.attacks import AverageAttack
+    >>> from skshill.datasets import make_ratings
+    >>> attack = AverageAttack(attack_size=0.1, random_state=0)
+    >>> X, y = attack.inject(make_ratings(random_state=0))
+    >>> (effect,) = attack_effect(X, y, attack.targets_, flagged=y).itertuples()
+    >>> effect.prediction_shift > 1, effect.prediction_shift_filtered
+    (True, 0.0)
+    """
+    X = as_profiles(X)
+    check_consistent_length(X, y, flagged)
+    is_attacker = check_values(y, "y", (0, 1, -1)) == 1
+    is_flagged = None if flagged is None else check_values(flagged, "flagged", (0, 1)) == 1
+    columns = find_targets(X, targets)
+    site = _CleanSite(X, is_attacker, top_n)
+    effect = site.effect(np.flatnonzero(is_attacker), columns)
+    if is_flagged is not None:
+        missed, wronged = is_attacker & ~is_flagged, is_flagged & ~is_attacker
+        filtered = site.recommender.changed(np.flatnonzero(missed), np.flatnonzero(wronged))
+        predictions, hit_ratios = site.measure(filtered, columns)
+        effect["prediction_shift_filtered"] = predictions - effect["prediction_clean"]
+        effect["hit_ratio_filtered"] = hit_ratios
+    return effect
+
+
+@validate_params({"campaigns": [pd.DataFrame], "top_n": _TOP_N}, prefer_skip_nested_validation=True)
+def campaign_effects(X: ProfilesLike, campaigns: pd.DataFrame, *, top_n: int = 10) -> pd.DataFrame:
+    """Measure each campaign as `attack_effect` does, with one fit of the recommender for all.
+
+    "Clean" is the site without the accounts of any campaign, and "attacked" has one campaign's.
+
+    Parameters
+    ----------
+    X : Profiles, sparse matrix, array or wide DataFrame of shape (n_users, n_items)
+    campaigns : DataFrame
+        With the columns ``accounts`` (user ids) and ``targets`` (item ids), as a detector's
+        ``campaigns_``.
+    top_n : int, default=10
+
+    Returns
+    -------
+    effects : DataFrame, indexed by campaign and target
+        The first five columns of `attack_effect`.
+
+    Examples
+    --------
+    >>> from skshill.attacks import AverageAttack
+    >>> from skshill.datasets import make_ratings
+    >>> X, y = AverageAttack(targets=7, random_state=0).inject(make_ratings(random_state=0))
+    >>> campaigns = pd.DataFrame({"accounts": [X.user_ids[y == 1]], "targets": [(7,)]})
+    >>> bool(campaign_effects(X, campaigns).loc[(0, 7), "prediction_shift"] > 0.5)
+    True
+    """
+    X, names = as_profiles(X), ["campaign", "target"]
+    if not {"accounts", "targets"} <= set(campaigns):
+        raise ValueError(f"campaigns needs accounts and targets; it has {list(campaigns)}.")
+    campaigns = campaigns[campaigns["targets"].map(len) > 0] if len(campaigns) else campaigns
+    if campaigns.empty:
+        index = pd.MultiIndex.from_tuples([], names=names)
+        return pd.DataFrame(index=index, columns=EFFECTS[:5], dtype=float)
+    user_ids = pd.Index(X.user_ids)
+    members = [_find_users(user_ids, accounts) for accounts in campaigns["accounts"]]
+    site = _CleanSite(X, np.isin(np.arange(len(X)), np.concatenate(members)), top_n)
+    effects = [
+        site.effect(rows, find_targets(X, targets))
+        for rows, targets in zip(members, campaigns["targets"], strict=True)
+    ]
+    return pd.concat(effects, keys=campaigns.index, names=names)
+
+
+class _CleanSite:
+    """The recommender without the attackers, and the users on whom effects are measured."""
+
+    def __init__(self, X: Profiles, is_attacker: NDArray[np.bool_], top_n: int) -> None:
+        rows = np.flatnonzero(~is_attacker & (X.lengths > 0))
+        if not len(rows):
+            raise ValueError("Every user with a rating is an attacker, so nobody can be misled.")
+        self.item_ids, self.top_n = X.item_ids, int(top_n)
+        self.recommender = Recommender(X, rows)
+        self.audience = np.random.default_rng(0).permutation(rows)[:_N_AUDIENCE]
+        self.rated = X[self.audience].matrix.tocsc()
+
+    def effect(self, attackers: NDArray[np.intp], columns: NDArray[np.intp]) -> pd.DataFrame:
+        before, hits_before = self.measure(self.recommender, columns)
+        after, hits_after = self.measure(
+            self.recommender.changed(attackers, attackers[:0]), columns
+        )
+        values = before, after, after - before, hits_before, hits_after
+        index = pd.Index(self.item_ids[columns], name="target")
+        return pd.DataFrame(np.column_stack(values), index, EFFECTS[: len(values)])
+
+    def measure(self, recommender: Recommender, columns: NDArray[np.intp]) -> NDArray[np.float64]:
+        """Return each target's mean prediction, and each one's hit ratio."""
+        hits = recommender.hits(self.audience, columns, self.top_n)
+        measures = np.full((2, len(columns)), np.nan)
+        for place, column in enumerate(columns):
+            is_open = np.ones(len(self.audience), bool)
+            is_open[self.rated.indices[slice(*self.rated.indptr[column : column + 2])]] = False
+            if is_open.any():
+                predictions = recommender.predict(self.audience[is_open], column)
+                measures[:, place] = predictions.mean(), hits[place, is_open].mean()
+        return measures
+
+
+def _find_users(user_ids: pd.Index, accounts: Any) -> NDArray[np.intp]:
+    rows = user_ids.get_indexer_for(pd.Index(accounts))
+    if (rows < 0).any():
+        raise ValueError(
+            "campaigns has accounts that are not user ids of X. Pass the X they were found in."
+        )
+    return np.unique(rows)

@@ -1,0 +1,149 @@
+"""Drawing the training and test sets of a sweep.
+
+Each is a function of the seed and its own description, so no result depends on which worker
+draws it or on the other test sets.
+"""
+
+import zlib
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.base import clone
+
+from skshill.attacks import BaseAttack, MixedAttack
+from skshill.attacks._targets import find_targets
+from skshill.evaluation._data import Labelled, Training
+from skshill.evaluation._protocols import Protocol
+from skshill.profiles import Profiles
+
+TRAIN, VALIDATION, TEST = range(3)
+# Training fakes each have their own target, so they get most of the items.
+_TARGET_POOLS = [TRAIN, TRAIN, TRAIN, VALIDATION, TEST]
+
+
+class _Confined(MixedAttack):
+    """Attacks that draw their targets from the ``allowed`` items only."""
+
+    allowed: Any = field(kw_only=False)
+
+    def _forge(self, site: Any, as_campaign: bool, free: Any, rng: np.random.Generator) -> Any:
+        return super()._forge(site, as_campaign, free & self.allowed, rng)
+
+
+@dataclass(frozen=True)
+class Layout:
+    """One seed's division of the users, and of the items that may be targets, among the parts."""
+
+    protocol: Protocol
+    seed: int
+    #: The targets that swept attacks name. They belong to the test sets.
+    named_targets: tuple[Any, ...]
+
+    def rng(self, *purpose: Any) -> np.random.Generator:
+        return np.random.default_rng([self.seed, zlib.crc32(repr(purpose).encode())])
+
+    def rows(self, X: Profiles, part: int) -> NDArray[np.intp]:
+        return self.protocol.divide(len(X), self.rng("users"))[part]
+
+    def target_pool(self, X: Profiles, part: int) -> NDArray[np.bool_]:
+        if not self.protocol.train_size:
+            return np.ones(X.shape[1], bool)
+        pools = self.rng("items").permutation(np.resize(_TARGET_POOLS, X.shape[1]))
+        if self.named_targets:
+            pools[find_targets(X, self.named_targets)] = TEST
+        return pools == part
+
+
+@dataclass(frozen=True)
+class PlantedTraining:
+    """Training and validation users, each with fakes made from their own ratings alone."""
+
+    layout: Layout
+    attacks: tuple[BaseAttack, ...]
+    filler_sizes: tuple[float | None, ...]
+
+    def draw(self, X: Profiles) -> Training:
+        protocol = self.layout.protocol
+        train = self._plant(X, TRAIN, protocol.train_attack_size)
+        if not protocol.n_users(len(X))[VALIDATION]:
+            return Training(train, None)
+        return Training(train, self._plant(X, VALIDATION, protocol.validation_attack_size))
+
+    def _plant(self, X: Profiles, part: int, attack_size: float) -> Labelled:
+        genuine, rng = X[self.layout.rows(X, part)], self.layout.rng("fakes", part)
+        n_each = attack_size * len(genuine) / (len(self.attacks) * len(self.filler_sizes))
+        attacks = [
+            _sized(_untargeted(attack, X), filler_size, n_fakes=max(round(n_each), 1))
+            for attack in self.attacks
+            for filler_size in self.filler_sizes
+        ]
+        pool = self.layout.target_pool(X, part)
+        planted = _Confined(attacks, pool, random_state=rng.integers(2**31)).fit_transform(genuine)
+        y = planted.injected.astype(np.int64)
+        planted.injected[:] = False
+        return Labelled(planted, y).take(rng.permutation(len(y)))
+
+
+@dataclass(frozen=True)
+class PlantedTest:
+    """Test users with one campaign among them, or with ``attack=None``, none."""
+
+    layout: Layout
+    name: str = "none"
+    attack: BaseAttack | None = None
+    attack_size: float = 0.0
+    filler_size: float | None = 0.0
+    held_out: bool = False
+
+    @property
+    def columns(self) -> dict[str, Any]:
+        return {
+            "seed": self.layout.seed,
+            "attack": self.name,
+            "attack_size": self.attack_size,
+            # Not NaN, since groupby and pivot_table drop such rows without a word.
+            "filler_size": "real" if self.filler_size is None else self.filler_size,
+            "held_out": self.held_out,
+        }
+
+    def draw(self, X: Profiles) -> Labelled:
+        protocol = self.layout.protocol
+        rng = self.layout.rng("test", self.name, self.attack_size, self.filler_size)
+        n_users = protocol.n_users(len(X))[TEST]
+        genuine = X[rng.choice(self.layout.rows(X, TEST), n_users, replace=False)]
+        if protocol.drop_unrated_items:
+            genuine = _rated_items_only(genuine)
+        if self.attack is None:
+            return Labelled(genuine, np.zeros(n_users, np.int64))
+        attack = _Confined(
+            [_sized(self.attack, self.filler_size, attack_size=self.attack_size)],
+            self.layout.target_pool(genuine, TEST),
+            random_state=rng.integers(2**31),
+        )
+        attacked, y = attack.inject(genuine)
+        return Labelled(attacked, y, attack.targets_).take(rng.permutation(len(y)))
+
+
+def _sized(attack: BaseAttack, filler_size: float | None, **size: float) -> BaseAttack:
+    unset = dict.fromkeys(["attack_size", "n_fakes", "n_fillers"])
+    return clone(attack).set_params(**unset | size, filler_size=filler_size)
+
+
+def _untargeted(attack: BaseAttack, X: Profiles) -> BaseAttack:
+    if attack.targets is None:
+        return attack
+    return clone(attack).set_params(targets=None, n_targets=len(find_targets(X, attack.targets)))
+
+
+def _rated_items_only(X: Profiles) -> Profiles:
+    rated = np.unique(X.matrix.indices)
+    # Slicing keeps each row's ratings in order, so the times still line up.
+    return Profiles(
+        X.matrix[:, rated],
+        times=X.times,
+        user_ids=X.user_ids,
+        item_ids=X.item_ids[rated],
+        scale=X.scale,
+    )

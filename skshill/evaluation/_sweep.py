@@ -1,0 +1,213 @@
+"""Comparing detectors on attacks planted in clean data."""
+
+import os
+import re
+from collections.abc import Collection, Iterable, Iterator
+from itertools import product
+from numbers import Integral, Real
+from typing import Any
+
+import pandas as pd
+
+from skshill._sklearn import Interval, validate_params
+from skshill.attacks import BaseAttack
+from skshill.attacks._targets import find_targets
+from skshill.evaluation._entrant import Entrant, by_name, chosen, enter
+from skshill.evaluation._planting import Layout, PlantedTest, PlantedTraining
+from skshill.evaluation._protocols import (
+    PAPER_ATTACK_SIZES,
+    PAPER_ATTACKS,
+    PAPER_FILLER_SIZES,
+    Protocol,
+)
+from skshill.evaluation._run import RUN_CONSTRAINTS, Round, run_rounds
+from skshill.profiles import Profiles, ProfilesLike, as_profiles
+
+
+@validate_params(
+    {
+        **RUN_CONSTRAINTS,
+        "attack_sizes": ["array-like"],
+        "filler_sizes": ["array-like"],
+        "seeds": [Interval(Integral, 1, None, closed="left"), "array-like"],
+        "protocol": [Protocol, None],
+        "hold_out": ["boolean", list, tuple, set],
+        "harm": ["boolean"],
+    },
+    prefer_skip_nested_validation=False,
+)
+def sweep(
+    detectors: Any,
+    X: ProfilesLike,
+    *,
+    attacks: Any = PAPER_ATTACKS,
+    attack_sizes: Iterable[float] = PAPER_ATTACK_SIZES,
+    filler_sizes: Iterable[float | None] = (*PAPER_FILLER_SIZES, None),
+    seeds: int | Iterable[int] = 3,
+    protocol: Protocol | None = None,
+    hold_out: bool | Collection[str] = False,
+    labelled_size: float = 1.0,
+    fit_on_clean: Collection[str] = (),
+    harm: bool = False,
+    n_jobs: int | None = None,
+    verbose: int = 1,
+    journal: str | os.PathLike[str] | None = None,
+    on_error: str = "warn",
+) -> pd.DataFrame:
+    """Measure detectors on every attack model, attack size, filler size and seed.
+
+    Each seed divides the users into training and test parts, which get separate fakes, made from
+    that part's ratings and aimed at separate items. Every detector sees the same test sets, and
+    one more with no attack. A classifier is trained once per seed. A detector that takes no
+    labels is fitted to each test set, and if it has an ``attack_size`` parameter, is told the
+    true one. Any ``random_state`` that is None gets the seed.
+
+    Parameters
+    ----------
+    detectors : dict from name to estimator, or list of estimators
+        Classifiers, detectors that take no labels, outlier detectors, pipelines or searches. They
+        get `Profiles` if they hold a step of skshill's, and else a CSR matrix.
+    X : Profiles, sparse matrix, array or wide DataFrame of shape (n_users, n_items)
+        Ratings taken to be clean.
+    attacks : dict from name to attack, or list of attacks, default=random, average and bandwagon
+        The sweep sets their sizes and seeds. In a list, ``LoveHateAttack()`` is "love hate".
+    attack_sizes : list of float, default=(0.01, 0.02, 0.05, 0.1)
+        The fakes of a test set, as a share of its genuine users.
+    filler_sizes : list of float or None, default=(0.01, 0.03, 0.05, 0.1, None)
+        Shares of the items. None makes each fake as long as a real profile.
+    seeds : int or list of int, default=3
+        How many, counting from 0, or which.
+    protocol : Protocol, default=None
+        By default, half of the users are for training and half for testing.
+    hold_out : bool or list of attack names, default=False
+        Each of these attacks, or with True every one, meets detectors trained without its model.
+    labelled_size : float in (0, 1], default=1.0
+        The share of the training labels that is shown. A classifier with
+        ``takes_unknown_labels`` gets the other users as -1, and any other does without them.
+    fit_on_clean : list of detector names, default=()
+        Detectors without labels to fit once, to the genuine training users, and then ``predict``.
+    harm : bool, default=False
+        Whether to add the columns of `attack_effect`, averaged over the targets.
+    n_jobs : int, default=None
+        Parallel fits, through joblib. It does not change the results.
+    verbose : int, default=1
+        0 hides the progress bar, which is on standard error.
+    journal : path, default=None
+        A file that keeps rows as they come. A later call skips what it finds there for the same
+        data, detector parameters and settings.
+    on_error : {"warn", "raise"}, default="warn"
+        Whether a detector that fails leaves rows of NaN and a warning, or ends the sweep.
+
+    Returns
+    -------
+    results : DataFrame
+        A row per detector and test set: ``detector``, ``seed``, ``attack`` ("none" for the clean
+        run), ``attack_size``, ``filler_size`` ("real" for None), ``held_out`` (the model was not
+        in the training data), the `detection_metrics`, ``fit_time`` and ``score_time`` in seconds,
+        a search's ``best_params`` and any ``error``.
+
+    Examples
+    --------
+    >>> from sklearn.naive_bayes import BernoulliNB
+    >>> from skshill.datasets import make_ratings
+    >>> X = make_ratings(random_state=0)
+    >>> results = sweep([BernoulliNB()], X, attack_sizes=[0.1], filler_sizes=[0.05], verbose=0)
+    >>> results["attack"].unique().tolist(), bool(results["f1"].mean() > 0.9)
+    (['none', 'random', 'average', 'bandwagon'], True)
+    """
+    X, protocol = as_profiles(X), protocol or Protocol()
+    entrants = enter(detectors, fit_on_clean, labelled_size)
+    _check_room(X, protocol, entrants)
+    grid = _Grid(X, protocol, attacks, attack_sizes, filler_sizes, hold_out)
+    seeds = _distinct(range(seeds) if isinstance(seeds, Integral) else seeds, "seeds", int)
+    rounds = [round_ for seed in seeds for round_ in grid.rounds(seed)]
+
+    # A campaign that cannot be planted should end the sweep now, not after hours of training.
+    for round_ in grid.rounds(seeds[0]):
+        for test in round_.tests:
+            if test.columns["attack_size"] == max(grid.attack_sizes):
+                test.draw(X)
+    options: dict[str, Any] = {"verbose": verbose, "journal": journal, "on_error": on_error}
+    return run_rounds(entrants, X, rounds, harm=harm, n_jobs=n_jobs, **options)
+
+
+class _Grid:
+    """The test sets of a sweep, grouped by the attack models that training may include."""
+
+    def __init__(
+        self,
+        X: Profiles,
+        protocol: Protocol,
+        attacks: Any,
+        attack_sizes: Any,
+        filler_sizes: Any,
+        hold_out: Any,
+    ) -> None:
+        self.protocol = protocol
+        self.attacks = by_name(attacks, "attacks", BaseAttack, _attack_name)
+        if "none" in self.attacks:
+            raise ValueError('attacks has one called "none", as the clean run is. Rename it.')
+        self.attack_sizes = _distinct(attack_sizes, "attack_sizes", float)
+        self.filler_sizes = _distinct(filler_sizes, "filler_sizes", float, allow_none=True)
+        if not 0 < min(self.attack_sizes) <= max(self.attack_sizes) <= 1:
+            raise ValueError(
+                f"attack_sizes are shares above 0 and up to 1, such as 0.05; got {attack_sizes}."
+            )
+        if isinstance(hold_out, Collection):
+            self.hold_out = chosen(hold_out, self.attacks, "hold_out")
+        else:
+            self.hold_out = list(self.attacks) if hold_out else []
+        aimed = [attack.targets for attack in self.attacks.values() if attack.targets is not None]
+        columns = {column for targets in aimed for column in find_targets(X, targets)}
+        self.named_targets = tuple(X.item_ids[sorted(columns)].tolist())
+
+    def rounds(self, seed: int) -> Iterator[Round]:
+        layout = Layout(self.protocol, seed, self.named_targets)
+        taught = tuple(self.protocol.attacks or self.attacks.values())
+        models = {type(attack) for attack in taught}
+        given = self.filler_sizes if (own := self.protocol.filler_sizes) is None else own
+        filler_sizes = tuple(_distinct(given, "filler_sizes", float, allow_none=True))
+
+        # The key is the model to leave out of training.
+        tests: dict[type | None, list[PlantedTest]] = {None: [PlantedTest(layout)]}
+        for name, attack in self.attacks.items():
+            is_taught = type(attack) in models
+            left_out = type(attack) if is_taught and name in self.hold_out else None
+            tests.setdefault(left_out, []).extend(
+                PlantedTest(layout, name, attack, *sizes, held_out=bool(left_out) or not is_taught)
+                for sizes in product(self.attack_sizes, self.filler_sizes)
+            )
+        for left_out, its_tests in tests.items():
+            kept = tuple(attack for attack in taught if type(attack) is not left_out)
+            if not kept:
+                raise ValueError(
+                    f"hold_out leaves no attack model to train on, as all are {its_tests[0].name}. "
+                    "Add another to attacks."
+                )
+            yield Round(seed, PlantedTraining(layout, kept, filler_sizes), its_tests)
+
+
+def _check_room(X: Profiles, protocol: Protocol, entrants: list[Entrant]) -> None:
+    if X.injected.any():
+        raise ValueError("X holds injected rows, but a sweep plants its own. Pass X[~X.injected].")
+    learners = [entrant.name for entrant in entrants if entrant.needs_training]
+    if not protocol.n_users(len(X))[0] and learners:
+        raise ValueError(
+            f"{learners[0]} needs training users, but the protocol has none. Set its train_size."
+        )
+
+
+def _attack_name(attack: BaseAttack) -> str:
+    words = type(attack).__name__.removesuffix("Attack")
+    return re.sub(r"(?<=[a-z])(?=[A-Z])", " ", words).lower()
+
+
+def _distinct(given: Any, name: str, kind: type, *, allow_none: bool = False) -> list[Any]:
+    """Return the values as plain numbers, so that equal ones seed the same draws."""
+    values, number = list(given), Integral if kind is int else Real
+    valid = [allow_none if v is None else isinstance(v, number) and v >= 0 for v in values]
+    if not values or not all(valid) or len(set(values)) < len(values):
+        raise ValueError(
+            f"{name} must list one or more distinct, non-negative {kind.__name__}s; got {given!r}."
+        )
+    return [value if value is None else kind(value) for value in values]
