@@ -66,7 +66,7 @@ def describe(
     popularity = np.empty(len(items), np.int32)
     for user, own in enumerate(is_new):
         first, end = rows.starts[user], rows.starts[user + 1]
-        length = np.intp(end - first)
+        length = int(np.intp(end - first))
         if length == 0:
             continue
         if length > len(popularity):

@@ -6,6 +6,7 @@ from numbers import Real
 from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 from scipy.special import expit
 from sklearn.utils import Tags
@@ -67,7 +68,7 @@ class BaseBaselineClassifier(BaseShillingClassifier, metaclass=ABCMeta):
             labels, known = check_partial_labels(profiles, y, self.pos_label)
         else:
             labels, known = check_labels(profiles, y, self.pos_label), np.ones(len(profiles), bool)
-        classes = np.unique(labels)
+        classes = np.sort(pd.unique(labels))
         targets = np.full(len(profiles), -1, np.int8)
         targets[known] = labels == classes[1]
         weights = check_weights(profiles, sample_weight)

@@ -1,4 +1,4 @@
-"""Co-Forest (Li and Zhou 2007): each tree learns from users whom the others label for it."""
+"""Co-Forest: each tree learns from users whom the others label for it."""
 
 from collections.abc import Iterator
 from typing import Any

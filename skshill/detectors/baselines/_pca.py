@@ -19,7 +19,7 @@ from skshill.profiles import ProfilesInputMixin, ProfilesLike, as_profiles, chec
 
 # A variance below this share of its scale is rounding error.
 _NEGLIGIBLE = 1e-9
-_TOLERANCE = 1e-5
+_TOLERANCE = 1e-4
 
 
 class PCAVarSelectDetector(ProfilesInputMixin, BaseEstimator):

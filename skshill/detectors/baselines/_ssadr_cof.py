@@ -18,7 +18,7 @@ from skshill.profiles import Profiles
 
 _FULL = np.iinfo(np.uint16).max
 _MOST_OF_A_KIND = 50_000
-_USERS_IN_A_BLOCK = 2048
+_USERS_IN_A_BLOCK = 2000
 
 
 class SSADRCoFClassifier(BaseBaselineClassifier):
@@ -132,7 +132,7 @@ def window_features(
     Both are 16-bit integers, as the trees need: a share of 1 is 65,535.
     """
     n_windows = windows[-1] + 1
-    features = np.zeros((len(users), 2 * n_windows), np.uint16)
+    features = np.zeros((2 * n_windows, len(users)), np.uint16).T
     for row, user in enumerate(users):
         length, last, count = starts[user + 1] - starts[user], -1, 0
         for item in items[starts[user] : starts[user + 1]]:

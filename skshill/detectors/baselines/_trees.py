@@ -23,7 +23,10 @@ Tree = NDArray[np.void]
 def grow(
     features: Table, targets: NDArray[Any], weights: NDArray[Any], rng: np.random.Generator
 ) -> Tree:
-    """Grow a tree on the rows of positive weight, until no leaf can be split further."""
+    """Grow a tree on the rows of positive weight, until no leaf can be split further.
+
+    It is quickest with ``features`` in column order.
+    """
     rows = np.flatnonzero(weights).astype(np.uint32)
     nodes = np.zeros(2 * len(rows), _NODE)
     weights = weights.astype(np.float64)
@@ -61,13 +64,14 @@ def _grow(
     rng: np.random.Generator,
 ) -> int:
     """Fill ``nodes`` and return how many there are. ``ones`` are the weights of the class 1."""
-    bounds = np.empty((2, features.shape[1]), np.uint16)
-    deck = np.empty(features.shape[1], np.uint32)
-    column = np.empty(len(order), np.uint16)
+    deck = np.arange(features.shape[1])
+    # A node's rows side by side, so that the loops over them compare many at a time.
+    values = np.empty(len(order), np.uint16)
     node_ones, node_weights = np.empty(len(order)), np.empty(len(order))
-    n_nodes, pending = 1, [(0, 0, len(order))]
+    n_nodes, pending = 1, [(0, 0, len(order), 0)]
     while pending:
-        index, begin, end = pending.pop()
+        # The deck begins with the features that an ancestor found to be constant.
+        index, begin, end, n_constant = pending.pop()
         node, rows = nodes[index], order[begin:end]
         n_ones = total = 0.0
         for place, row in enumerate(rows):
@@ -78,59 +82,52 @@ def _grow(
         if n_ones == 0 or n_ones == total:
             continue
 
-        n_varying = _find_varying(features, rows, bounds, deck)
-        best = -1.0
-        for top in range(min(n_tries, n_varying)):
-            drawn = top + int(rng.random() * (n_varying - top))
-            feature, deck[drawn] = deck[drawn], deck[top]
-            low, high = bounds[0, feature], bounds[1, feature]
-            cut = np.uint16(low + int(rng.random() * (high - low)))
+        best, top = -1.0, n_constant
+        while top < min(n_constant + n_tries, len(deck)):
+            drawn = top + int(rng.random() * (len(deck) - top))
+            feature = deck[drawn]
+            deck[drawn], deck[top] = deck[top], feature
             for place, row in enumerate(rows):
-                column[place] = features[row, feature]
-            right_ones, right = _weigh_above(column[: len(rows)], cut, node_ones, node_weights)
-            # The Gini impurity falls as this rises.
-            purity = right_ones**2 / right + (n_ones - right_ones) ** 2 / (total - right)
-            if purity > best:
-                best, node.feature, node.cut = purity, feature, cut
+                values[place] = features[row, np.uint32(feature)]
+            low, high = _bounds(values, len(rows))
+            if low == high:
+                deck[top], deck[n_constant] = deck[n_constant], feature
+                n_constant += 1
+            else:
+                cut = np.uint16(low + int(rng.random() * (high - low)))
+                right_ones, right = _weigh_above(values, len(rows), cut, node_ones, node_weights)
+                # The Gini impurity falls as this rises.
+                purity = right_ones**2 / right + (n_ones - right_ones) ** 2 / (total - right)
+                if purity > best:
+                    best, node.feature, node.cut = purity, feature, cut
+            top += 1
 
-        if n_varying:
+        if best >= 0:
             n_left = 0
             for place, row in enumerate(rows):
                 rows[place], rows[n_left] = rows[n_left], row
                 n_left += features[row, node.feature] <= node.cut
             node.left = n_nodes
-            pending.append((n_nodes + 1, begin + n_left, end))
-            pending.append((n_nodes, begin, begin + n_left))
+            pending.append((n_nodes + 1, begin + n_left, end, n_constant))
+            pending.append((n_nodes, begin, begin + n_left, n_constant))
             n_nodes += 2
     return n_nodes
 
 
 @njit(cache=True)
-def _find_varying(
-    features: Table, rows: NDArray[np.uint32], bounds: Table, varying: NDArray[np.uint32]
-) -> int:
-    """Fill in each column's bounds over ``rows`` and the columns that vary, and count those."""
-    lows, highs = bounds[0], bounds[1]
-    lows[:], highs[:] = np.iinfo(np.uint16).max, 0
-    for place in range(0, len(rows), 2):
-        # Two rows at a time halve the writes.
-        row, other = rows[place], rows[min(place + 1, len(rows) - 1)]
-        for column in range(len(lows)):
-            lows[column] = min(lows[column], features[row, column], features[other, column])
-            highs[column] = max(highs[column], features[row, column], features[other, column])
-    n_varying = 0
-    for column in range(len(lows)):
-        varying[n_varying] = column
-        n_varying += lows[column] < highs[column]
-    return n_varying
+def _bounds(values: Table, count: int) -> tuple[int, int]:
+    low = high = values[0]
+    for place in range(count):
+        low, high = min(low, values[place]), max(high, values[place])
+    return low, high
 
 
 @njit(cache=True, fastmath=True)
 def _weigh_above(
-    values: Table, cut: np.uint16, ones: NDArray[np.float64], weights: NDArray[np.float64]
+    values: Table, count: int, cut: Any, ones: NDArray[np.float64], weights: NDArray[np.float64]
 ) -> tuple[float, float]:
     n_ones = total = 0.0
-    for place in range(len(values)):
+    for place in range(count):
         n_ones += (values[place] > cut) * ones[place]
         total += (values[place] > cut) * weights[place]
     return n_ones, total

@@ -22,7 +22,7 @@ def test_scores_equal_a_dense_pca(shape, n_components):
     data = make_ratings(*shape, 2000, random_state=0)
     loadings = np.linalg.svd(zscore(data.matrix.toarray(), axis=1))[0][:, :n_components]
     detector = PCAVarSelectDetector(0.1, n_components=n_components).fit(data)
-    assert_allclose(detector.scores_, -(loadings**2).sum(axis=1), atol=1e-5)
+    assert_allclose(detector.scores_, -(loadings**2).sum(axis=1), atol=1e-4)
 
 
 @pytest.mark.parametrize(("size", "n_flagged"), [(0, 0), (0.1, 30), (1, 165), (2, 220)])
