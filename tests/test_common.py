@@ -14,9 +14,9 @@ from skshill.detectors.neural._base import BaseNeuralClassifier
 
 # What an estimator needs to be built, or to be quick on the checks' tiny data.
 ARGUMENTS = {
-    "CNNLSTMClassifier": {"n_segments": 2, "epochs": 10, "learning_rate": 0.05},
+    "CNNLSTMClassifier": {"n_segments": 2, "epochs": 5, "learning_rate": 0.05},
     "CNNSADClassifier": {"short_side": 4, "epochs": 20, "learning_rate": 0.05},
-    "DLDRAClassifier": {"size": 10, "epochs": 10, "learning_rate": 0.01},
+    "DLDRAClassifier": {"size": 10, "epochs": 10, "dropout": 0, "learning_rate": 0.01},
     "HHOSearchCV": {
         "estimator": LogisticRegression(max_iter=1000),
         "param_space": {"C": [0.1, 1.0]},

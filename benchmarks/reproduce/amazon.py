@@ -1,0 +1,114 @@
+"""The HHO paper's experiments on Amazon, and the ones that it leaves out.
+
+    python benchmarks/reproduce/amazon.py [tables] [shuffled] [campaigns] [stability]
+
+Finished runs are kept in the journal, so the same command resumes. SKSHILL_DATA may name a folder
+that holds amazon-spam; otherwise the data is downloaded.
+"""
+
+import argparse
+import os
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from methods import controls, our_methods, paper_methods
+
+from skshill import CNNLSTMClassifier, CNNSADClassifier, DLDRAClassifier, SSADRCoFClassifier
+from skshill.datasets import fetch_amazon_spam
+from skshill.evaluation import NewCampaignSplit, compare, friedman_test, paper_split, stability_test
+
+SCORES = {
+    "recall": "Recall",
+    "precision": "Precision",
+    "f1": "F1",
+    "balanced_accuracy": "Balanced accuracy",
+    "roc_auc": "ROC AUC",
+}
+
+
+def spread(values):
+    return f"{values.mean():.3f} ± {values.std():.3f}"
+
+
+def summary(results):
+    by_detector = results.groupby("detector", sort=False)
+    return by_detector[list(SCORES)].agg(spread).rename(columns=SCORES)
+
+
+def show(table):
+    rows = [["", *table.columns], ["---"] * (1 + table.shape[1]), *table.itertuples()]
+    print(*(f"| {' | '.join(map(str, row))} |" for row in rows), "", sep="\n")
+
+
+class Experiments:
+    def __init__(self, options):
+        folder = os.environ.get("SKSHILL_DATA")
+        self.X, self.y = fetch_amazon_spam(source=folder and Path(folder, "amazon-spam"))
+        self.splits = [paper_split(self.y, random_state=seed) for seed in range(options.splits)]
+        self.methods = paper_methods(options.max_candidates) | controls() | our_methods()
+        self.options = options
+
+    def run(self, methods, splits, X=None, **more):
+        running = {"journal": self.options.journal, "n_jobs": self.options.n_jobs}
+        return compare(methods, self.X if X is None else X, self.y, splits, **running, **more)
+
+    def tables(self):
+        """Tables 6 to 8: the paper's split."""
+        results = self.run(self.methods, self.splits)
+        seconds = results.groupby("detector")["fit_time"].mean()
+        show(summary(results).assign(Seconds=seconds.map("{:.3g}".format)))
+        print(results.dropna(subset="best_params")[["detector", "best_params"]].to_string())
+        print(friedman_test(results))
+
+    def shuffled(self):
+        """F1 at default settings, with the items in id order and in a random order."""
+        kinds = CNNSADClassifier, DLDRAClassifier, CNNLSTMClassifier, SSADRCoFClassifier
+        order = np.random.default_rng(0).permutation(self.X.shape[1])
+        versions = {"Id order": self.X, "Shuffled": self.X.matrix[:, order]}
+        f1 = {
+            name: summary(self.run([kind() for kind in kinds], self.splits, X))["F1"]
+            for name, X in versions.items()
+        }
+        show(pd.DataFrame(f1))
+
+    def campaigns(self):
+        """New campaigns: each of five groups of attackers is tested by models that never saw it."""
+        results = self.run(self.methods, NewCampaignSplit(), validation_size=1 / 6)
+        results["caught"] = results["recall"] * results["n_attackers"]
+        by_detector = results.groupby("detector", sort=False)
+        totals = by_detector[["caught", "false_alarms", "n_attackers"]].sum()
+        pooled = (2 * totals["caught"] / totals.sum(axis=1)).map("{:.3f}".format)
+        each = by_detector["f1"].agg(lambda folds: ", ".join(map("{:.2f}".format, folds)))
+        table = summary(results)[["F1", "ROC AUC"]]
+        show(table.assign(**{"Pooled F1": pooled, "F1 by group": each}))
+        print("Attackers by group:", results.groupby("split")["n_attackers"].first().tolist())
+
+    def stability(self):
+        """DL-DRA-HHO, search included, run again and again on the first split."""
+        method = {"DL-DRA-HHO": self.methods["DL-DRA-HHO"]}
+        results = self.run(method, self.splits[:1] * self.options.runs)
+        show(summary(results))
+        print(stability_test(results))
+
+
+def main():
+    parts = ["tables", "shuffled", "campaigns", "stability"]
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("parts", nargs="*", default=parts, help=f"any of {', '.join(parts)}")
+    parser.add_argument("--splits", type=int, default=5)
+    parser.add_argument("--runs", type=int, default=8, help="for the stability test")
+    parser.add_argument("--max-candidates", type=int, default=40, help="for each HHO search")
+    parser.add_argument("--journal", default="build/amazon.jsonl")
+    parser.add_argument("--n-jobs", type=int, default=-1)
+    options = parser.parse_args()
+
+    experiments = Experiments(options)
+    for name in options.parts:
+        part = getattr(experiments, name)
+        print(part.__doc__, end="\n\n", flush=True)
+        part()
+
+
+if __name__ == "__main__":
+    main()
