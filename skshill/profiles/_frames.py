@@ -138,17 +138,32 @@ def _refuse_rows(column: pd.Series, bad: NDArray[np.bool_], fault: str) -> None:
 
 def _number_ids(column: pd.Series) -> tuple[NDArray[np.int64], NDArray[Any]]:
     """Return each row's place among the sorted ids, and those ids."""
-    codes, distinct = pd.factorize(column)
-    ids = np.asarray(distinct)
-    if ids.dtype == object:
-        # Text order first, so that "007" and "7" have a fixed order too.
-        order = np.argsort(ids.astype(np.dtypes.StringDType()), kind="stable")
-        numbers = pd.to_numeric(ids[order], errors="coerce")
-        if not pd.isna(numbers).any():
-            order = order[np.argsort(numbers, kind="stable")]
+    if isinstance(column.dtype, pd.CategoricalDtype):
+        codes, ids = column.cat.codes.to_numpy(), np.asarray(column.cat.categories)
     else:
-        order = np.argsort(ids)
-    return np.argsort(order).astype(np.int64)[codes], ids[order]
+        codes, distinct = pd.factorize(column)
+        ids = np.asarray(distinct)
+    is_used = np.zeros(len(ids), bool)
+    is_used[codes] = True
+    order = np.flatnonzero(is_used)
+    order = order[_id_order(ids[order])]
+    places = np.empty(len(ids), np.int64)
+    places[order] = np.arange(len(order))
+    return places[codes], ids[order]
+
+
+def _id_order(ids: NDArray[Any]) -> NDArray[np.intp]:
+    """Return the order of distinct ids: numeric where every one is a number, and else as text."""
+    if ids.dtype != object:
+        return np.argsort(ids)
+    # Text order first, so that "007" and "7" have a fixed order too.
+    text = list(map(str, ids))
+    order = np.array(sorted(range(len(text)), key=text.__getitem__), np.intp)
+    try:
+        numbers = pd.to_numeric(ids[order])
+    except (TypeError, ValueError):
+        return order
+    return order if pd.isna(numbers).any() else order[np.argsort(numbers, kind="stable")]
 
 
 def _one_row_per_cell(

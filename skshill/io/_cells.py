@@ -1,0 +1,86 @@
+"""Turning columns of text into ids and ratings."""
+
+import warnings
+
+import numpy as np
+import pandas as pd
+import polars as pl
+
+from skshill.io._names import quote
+from skshill.io._spreadsheets import unguard
+from skshill.io._table import Column, count
+
+_ROUNDED = r"^\d([.,]\d+)?[eE]\+\d\d$"
+_MEND = "Mend or remove the row."
+
+
+def refuse_undecoded(column: Column) -> None:
+    column.refuse(
+        column.values.str.contains("\ufffd", literal=True),
+        "where \ufffd stands for bytes that are not text in this encoding",
+        "Name the file's with encoding=NAME: Excel's plain \"CSV\" has cp1252 on Western Windows.",
+    )
+
+
+def to_ids(column: Column, role: str) -> pd.Categorical:
+    """Return each row's id as text, with the distinct ids in text order."""
+    written = column.values
+    column.refuse(written.str.strip_chars() == "", f"but each rating needs its {role}", _MEND)
+    refuse_undecoded(column)
+    ids = written
+    if column.table.is_typed_in:
+        ids = pl.select(unguard(pl.lit(written).str.strip_chars())).to_series()
+    if (rounded := ids.filter(ids.str.contains(_ROUNDED))).len():
+        warnings.warn(
+            f"{column.table.path}: {count(len(rounded), f'{role} id')}, such as "
+            f"{quote(rounded[0])}, went through rounding, as in a spreadsheet, so each may stand "
+            f"for several {role}s. Export the file again, with its ids as text.",
+            stacklevel=5,
+        )
+
+    order = ids.arg_sort()
+    ids = ids.gather(order)
+    is_new = ids.ne_missing(ids.shift())
+    if (merged := ids.filter(~is_new & (ids != ""))).len():
+        warnings.warn(
+            f"{column.table.path}: {count(merged.n_unique(), f'{role} id')}, such as "
+            f"{quote(merged[0])}, came both with and without spaces around. They count as one.",
+            stacklevel=5,
+        )
+    places = np.empty(len(ids), np.int32)
+    places[order.to_numpy()] = is_new.cum_sum().to_numpy() - 1
+    distinct = pd.Index(ids.filter(is_new).to_numpy(), dtype=object)
+    # Noticing the order spares pandas a hash table when it checks that they are distinct.
+    _ = distinct.is_monotonic_increasing
+    return pd.Categorical.from_codes(places[column.codes], distinct, validate=False)
+
+
+def to_numbers(column: Column, decimal: str | None) -> pl.Series:
+    """Return the number that each of a column's values stands for, or null."""
+    text = column.values.str.normalize("NFKC").str.strip_chars().str.replace("\u2212", "-")
+    if decimal is None:
+        has_comma = text.str.contains(r"^[-+]?\d*,\d+([eE][-+]?\d+)?$")
+        is_unclear = text.str.contains(r"^[-+]?[1-9]\d{0,2},\d{3}$")
+        if not (has_comma & ~is_unclear).any():
+            column.refuse(
+                is_unclear,
+                "whose comma may mark decimals or thousands",
+                'Say which mark is the decimal one, with decimal="," or decimal=".".',
+            )
+        text = text.str.replace(",", ".")
+    else:
+        thousands = "[.]" if decimal == "," else ","
+        text = text.str.replace_all(thousands + r"(\d{3})\b", "$1").str.replace(
+            decimal, ".", literal=True
+        )
+    return text.cast(pl.Float64, strict=False)
+
+
+def to_ratings(column: Column, decimal: str | None) -> np.ndarray:
+    numbers = to_numbers(column, decimal)
+    column.refuse(
+        ~numbers.is_finite().fill_null(False),
+        "but a rating must be a number",
+        f"{_MEND[:-1]}, or name another column with rating=COLUMN.",
+    )
+    return column.per_row(numbers)

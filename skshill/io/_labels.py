@@ -1,0 +1,216 @@
+"""Reading a file of verdicts."""
+
+import warnings
+from numbers import Real
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from skshill._sklearn import validate_params
+from skshill.io._cells import refuse_undecoded
+from skshill.io._files import COLUMN, FILE_CONSTRAINTS, PathLike, open_table
+from skshill.io._grid import Wanted, is_number
+from skshill.io._matching import EXACT_ID, match_ids
+from skshill.io._names import listing, named_columns, plain, quote
+from skshill.io._table import Column, Key, Table, count, logger
+from skshill.profiles import Profiles
+
+_ATTACK = "1 attack attacker fake spam spammer shill fraud bot true yes"
+_GENUINE = "0 genuine real authentic legit legitimate normal ok ham false no"
+_UNKNOWN = ["", "-1", "unknown", "unsure", "?", "n/a", "na", "nan"]
+
+
+class UnmatchedIdsWarning(UserWarning):
+    """Some verdicts were left out, since their ids name no user or could name several.
+
+    Attributes
+    ----------
+    ids : list of str
+        All of those ids, as the file has them.
+    """
+
+    ids: list[str]
+
+
+@validate_params(
+    {
+        **FILE_CONSTRAINTS,
+        "X": [Profiles],
+        **dict.fromkeys(["user", "label"], COLUMN),
+        **dict.fromkeys(["attack", "genuine"], (str, Real, None)),
+    },
+    prefer_skip_nested_validation=True,
+)
+def read_labels(
+    path: PathLike,
+    X: Profiles,
+    *,
+    user: Key = None,
+    label: Key = None,
+    attack: str | float | None = None,
+    genuine: str | float | None = None,
+    header: bool | None = None,
+    sep: str | None = None,
+    encoding: str | None = None,
+    sheet: str | None = None,
+) -> NDArray[np.int64]:
+    """Read verdicts on users, and line them up with ``X`` by user id.
+
+    The file may be of any format that `read_ratings` takes, and may be the ``users.csv`` of a scan
+    with its verdict column filled in. A verdict whose id names no user, or may be another user's
+    that a spreadsheet damaged, is left out and reported in an `UnmatchedIdsWarning`.
+
+    Parameters
+    ----------
+    path : path
+    X : Profiles of shape (n_users, n_items)
+    user, label : str or int, default=None
+        A column's name, or its position from 0. By default columns are found by their usual
+        names. A file without a header is read as user, label.
+    attack, genuine : str or number, default=None
+        The file's two verdicts, to be given together. By default 1 and 0, or words such as
+        "attack", "fake", "genuine" and "ok". A file of only -1 and 1 needs them, because some data
+        sets use -1 for spam.
+    header, sep, encoding, sheet : default=None
+        As in `read_ratings`.
+
+    Returns
+    -------
+    y : ndarray of shape (n_users,)
+        1 for attack, 0 for genuine, and -1 for a user with no verdict.
+
+    Examples
+    --------
+    >>> path = getfixture("tmp_path") / "verdicts.csv"
+    >>> _ = path.write_text("id,verdict\\ncy,attack\\nann,genuine\\n")
+    >>> read_labels(path, Profiles([[5], [3], [1]], user_ids=["ann", "bo", "cy"]))
+    array([ 0, -1,  1])
+    """
+    meanings = _meanings(attack, genuine)
+    wanted = Wanted(
+        {"account": user, "label": label},
+        2,
+        lambda cell: is_number(cell) or (bool(cell) and _word(cell) in meanings),
+        header=header,
+        sep=sep,
+        encoding=encoding,
+        sheet=sheet,
+    )
+    table = open_table(path, wanted)
+    positions = _find_columns(table, user, label)
+    ids, words, *exact = table.read({at: table.as_text(at) for at in positions})
+    verdicts = _to_verdicts(words, meanings, is_told=attack is not None)
+    judged = verdicts >= 0
+    ids.keep(judged).refuse(ids.values.str.strip_chars() == "", "but a verdict needs its user's id")
+    refuse_undecoded(ids.keep(judged))
+
+    matches = match_ids(X.user_ids, ids, exact[0] if exact else None).with_columns(
+        verdict=verdicts, row=ids.row_numbers
+    )
+    matches = matches.filter(judged)
+    _report(table, matches)
+    matched = matches.drop_nulls("user")
+    _refuse_conflicts(table, matched)
+    y = np.full(len(X), -1)
+    y[matched["user"].to_numpy()] = matched["verdict"].to_numpy()
+    logger.info(
+        f"Found the user in {table.title(positions[0])} and the verdict in "
+        f"{table.title(positions[1])}: {(y == 1).sum():,} attack, {(y == 0).sum():,} genuine."
+    )
+    return y
+
+
+def _word(value: object) -> str:
+    """Return a verdict in the one spelling that stands for "Attack", "attack." or "1.0"."""
+    word = str(value).strip().rstrip(".!").replace("\u2212", "-")
+    if is_number(word):
+        return f"{float(word.replace(',', '.')):g}"
+    return word.lower() if word.lower() in _UNKNOWN else plain(word) or word
+
+
+def _meanings(attack: object, genuine: object) -> dict[str, int]:
+    if attack is None and genuine is None:
+        told = dict.fromkeys(_ATTACK.split(), 1) | dict.fromkeys(_GENUINE.split(), 0)
+    elif attack is None or genuine is None or _word(attack) == _word(genuine):
+        raise ValueError("Give both attack=VALUE and genuine=VALUE, and let them differ.")
+    else:
+        told = {_word(attack): 1, _word(genuine): 0}
+    return dict.fromkeys(_UNKNOWN, -1) | told
+
+
+def _find_columns(table: Table, user: Key, label: Key) -> list[int]:
+    """Return the positions of the ids, the verdicts and, if the file has them, the exact ids."""
+    ids, verdicts = table.find("account", user, "user"), table.find("label", label)
+    if not table.has_header and len(table.names) == 2:
+        ids = int(verdicts == 0) if ids is None else ids
+        verdicts = 1 - ids if verdicts is None else verdicts
+    if ids is None or verdicts is None:
+        role, option = ("user's id", "user") if ids is None else ("verdict", "label")
+        raise table.error(
+            f"no column is known to hold the {role}. Give its name or position with "
+            f"{option}=COLUMN. {table.choices()}"
+        )
+    if plain(table.names[verdicts]) == "flag" and named_columns(table.names, "reasons"):
+        raise table.error(
+            "the column 'flag' is a detector's opinion, and learning from it would only harden its "
+            "mistakes. Fill in the column 'verdict' for the users whom you have checked."
+        )
+    table.check_distinct({"user": ids, "label": verdicts})
+    return [ids, verdicts, *set(named_columns(table.names, EXACT_ID)) - {ids, verdicts}]
+
+
+def _to_verdicts(column: Column, meanings: dict[str, int], is_told: bool) -> NDArray[np.int64]:
+    words = pl.Series([_word(value) for value in column.values], dtype=pl.String)
+    verdicts = words.replace_strict(meanings, default=None, return_dtype=pl.Int64)
+    column.refuse(
+        verdicts.is_null(),
+        "which is not a verdict",
+        "Write attack or genuine, leave it empty, or name the file's own two verdicts with "
+        "attack=VALUE and genuine=VALUE.",
+    )
+    used = set(words.gather(np.unique(column.codes))) - {""}  # type: ignore[arg-type]
+    if not is_told and "-1" in used and used <= {"-1", "1"}:
+        raise column.table.error(
+            "its verdicts are -1 and 1 only, and data sets differ on what those mean. Pass "
+            "attack=-1 and genuine=1, or attack=1 and genuine=-1, or, if -1 means unknown, "
+            "attack=1 and genuine=0."
+        )
+    return column.per_row(verdicts.fill_null(-1))
+
+
+def _report(table: Table, matches: pl.DataFrame) -> None:
+    if (restored := matches.filter("restored")).height:
+        logger.info(
+            f"A spreadsheet changed {count(restored.height, 'id')}, such as "
+            f"{quote(restored['cell'][0])}. The column {EXACT_ID!r} gave the originals."
+        )
+    lost = matches.filter(pl.col("user").is_null())
+    if lost.is_empty():
+        return
+    message = (
+        f"{table.path}: left out {lost.height:,} of {count(matches.height, 'verdict')}, whose ids "
+        f"match no one user: {listing(lost['cell'].head(5).to_list())}"
+        f"{' and others' if lost.height > 5 else ''}."
+    )
+    if (damaged := lost.drop_nulls("rival")).height:
+        message += (
+            f" A spreadsheet may have damaged {damaged.height:,} of them: "
+            f"{quote(damaged['cell'][0])} may have been {quote(damaged['rival'][0])}. Type such an "
+            "id again, after an apostrophe."
+        )
+    warning = UnmatchedIdsWarning(message)
+    warning.ids = lost["cell"].to_list()
+    warnings.warn(warning, stacklevel=4)
+
+
+def _refuse_conflicts(table: Table, matched: pl.DataFrame) -> None:
+    later = matched.with_columns(earlier=pl.col("row").first().over("user")).filter(
+        pl.col("verdict") != pl.col("verdict").first().over("user")
+    )
+    if later.height:
+        raise table.error(
+            f"the verdict on {quote(later['cell'][0])} contradicts the one on "
+            f"{table.place(later['earlier'][0])}. Keep one of them.",
+            later["row"][0],
+        )

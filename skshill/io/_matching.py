@@ -1,0 +1,97 @@
+"""Matching a file's ids to users, though a spreadsheet may have changed them."""
+
+from typing import Any
+
+import polars as pl
+from numpy.typing import NDArray
+
+from skshill.io._spreadsheets import as_number, is_fragile, unguard
+from skshill.io._table import Column
+
+#: The column that repeats, after an apostrophe, each id that a spreadsheet would change.
+EXACT_ID = "exact_id"
+# A spreadsheet keeps 15 digits of a number, and a CSV file that it saves may show only a few.
+_KEPT_DIGITS = 15
+
+
+def ids_as_text(ids: NDArray[Any]) -> pl.Series:
+    if ids.dtype.kind in "iuf":
+        return pl.Series(ids).cast(pl.String).str.strip_suffix(".0")
+    return pl.Series(list(map(str, ids.tolist())), dtype=pl.String)
+
+
+def match_ids(user_ids: NDArray[Any], ids: Column, exact_ids: Column | None) -> pl.DataFrame:
+    """Return what each row of a file says about whom it means.
+
+    ``cell`` is the id as written. ``user`` is the position among ``user_ids``, or null if there is
+    no sure one. ``rival`` is another user whose id a spreadsheet would turn into ``cell``.
+    ``restored`` marks the damaged ids that ``exact_ids`` made good.
+    """
+    users = pl.DataFrame({"id": ids_as_text(user_ids)}).with_row_index("user")
+    if (repeated := users["id"].filter(users["id"].is_duplicated())).len():
+        raise ValueError(
+            f"Verdicts cannot be lined up with X, which has two users {repeated[0]!r}."
+        )
+
+    def look_up(text: pl.Expr) -> pl.Expr:
+        return text.replace_strict(users["id"], users["user"], default=None)
+
+    cell, exact = pl.col("cell"), pl.col("exact")
+    trimmed = cell.str.strip_chars()
+    # A row that was copied and given another id must not keep its old exact id.
+    is_same = (as_number(cell) - as_number(exact)).abs() <= _leeway(cell, as_number(exact))
+    rows = pl.DataFrame({"cell": ids.values.gather(ids.codes)}).with_columns(  # type: ignore[arg-type]
+        exact=pl.lit(None, pl.String)
+        if exact_ids is None
+        else pl.lit(exact_ids.values.gather(exact_ids.codes)).str.strip_prefix("'")  # type: ignore[arg-type]
+    )
+    rows = rows.with_columns(exact=pl.when(is_same).then(exact)).with_columns(
+        user=pl.coalesce(
+            look_up(pl.coalesce(exact, unguard(cell))),
+            pl.when(exact.is_null()).then(
+                pl.coalesce(
+                    look_up(cell), look_up(unguard(trimmed)), look_up(trimmed.str.strip_prefix("'"))
+                )
+            ),
+        ),
+        restored=(exact != cell).fill_null(False),
+    )
+    # A user whose own id stands in the file cannot also be behind a damaged one.
+    absent = users.filter(
+        is_fragile(pl.col("id")), ~pl.col("user").is_in(rows["user"].implode()).fill_null(False)
+    )
+    rival = _find_rivals(
+        rows.select(pl.when(exact.is_null()).then(trimmed)).to_series(), absent["id"]
+    )
+    return rows.with_columns(rival=rival).with_columns(
+        user=pl.when(pl.col("rival").is_null()).then("user")
+    )
+
+
+def _leeway(cell: pl.Expr, number: pl.Expr) -> pl.Expr:
+    """Return how far the number in a cell may lie from the one that a spreadsheet was given."""
+    decimals = cell.str.extract(r"^-?\d[.,]?(\d*)[eE][-+]\d+$").str.len_chars()
+    is_long = number.abs() >= 10.0**_KEPT_DIGITS
+    digits = pl.coalesce(decimals, pl.when(is_long).then(_KEPT_DIGITS - 1))
+    return (number.abs() * 10.0 ** -digits.cast(float)).fill_null(0)
+
+
+def _find_rivals(cells: pl.Series, fragile_ids: pl.Series) -> pl.Series:
+    """Return for each cell an id that a spreadsheet would have turned into it, or null."""
+    cell, number = pl.col("cell"), pl.col("number")
+    # No spreadsheet writes a leading zero, or a sixteenth digit other than 0.
+    is_intact = cell.str.contains(rf"^0\d|^\d{{{_KEPT_DIGITS},}}[1-9]0*$")
+    written = (
+        cells.to_frame("cell")
+        .with_row_index()
+        .with_columns(number=pl.when(~is_intact).then(as_number(cell)))
+    )
+    candidates = fragile_ids.to_frame("rival").with_columns(own=as_number(pl.col("rival")))
+    nearest = (
+        written.drop_nulls("number")
+        .sort("number")
+        .join_asof(candidates.sort("own"), left_on="number", right_on="own", strategy="nearest")
+        .filter((number - pl.col("own")).abs() <= _leeway(cell, number))
+    )
+    rivals = pl.repeat(None, len(cells), dtype=pl.String, eager=True)
+    return rivals.scatter(nearest["index"], nearest["rival"]) if nearest.height else rivals
