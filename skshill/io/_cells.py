@@ -41,18 +41,30 @@ def to_ids(column: Column, role: str) -> pd.Categorical:
     order = ids.arg_sort()
     ids = ids.gather(order)
     is_new = ids.ne_missing(ids.shift())
-    if (merged := ids.filter(~is_new & (ids != ""))).len():
-        warnings.warn(
-            f"{column.table.path}: {count(merged.n_unique(), f'{role} id')}, such as "
-            f"{quote(merged[0])}, came both with and without spaces around. They count as one.",
-            stacklevel=5,
-        )
+    _report_twins(column, role, ids)
     places = np.empty(len(ids), np.int32)
     places[order.to_numpy()] = is_new.cum_sum().to_numpy() - 1
     distinct = pd.Index(ids.filter(is_new).to_numpy(), dtype=object)
     # Noticing the order spares pandas a hash table when it checks that they are distinct.
     _ = distinct.is_monotonic_increasing
     return pd.Categorical.from_codes(places[column.codes], distinct, validate=False)
+
+
+def _report_twins(column: Column, role: str, in_order: pl.Series) -> None:
+    """Report the ids that differ only in what nobody can see."""
+    padded = in_order.filter((in_order == in_order.shift()) & (in_order != ""))
+    accented = in_order.filter(in_order.str.len_bytes() > in_order.str.len_chars())
+    composed = accented.unique().str.normalize("NFC")
+    for twins, difference in [
+        (padded, "with and without spaces around, which count as one"),
+        (composed.filter(composed.is_duplicated()), "in two Unicode spellings, which count as two"),
+    ]:
+        if len(twins):
+            warnings.warn(
+                f"{column.table.path}: {count(twins.n_unique(), f'{role} id')}, such as "
+                f"{quote(twins.min())}, came {difference}.",
+                stacklevel=6,
+            )
 
 
 def to_numbers(column: Column, decimal: str | None) -> pl.Series:

@@ -5,14 +5,15 @@ import json
 import re
 from collections import deque
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from itertools import islice
 from pathlib import Path
-from typing import Any
+from typing import Any, NoReturn
 
 import polars as pl
 
 from skshill.io._names import quote
-from skshill.io._table import Table, by_position, explained, logger
+from skshill.io._table import Table, by_position, logger
 
 _SAMPLE_RECORDS = 1000
 
@@ -25,18 +26,20 @@ def json_table(path: Path, text: bytes) -> Table:
     """Return the records as a table of text, since a key's type may differ between records."""
     if re.match(rb"\s*\[", text):
         logger.info("A JSON array.")
-        schema = _schema(path, _parse(path, text, first_line=0))
-        with explained(path):
-            rows = by_position(pl.read_json(text, schema=schema).lazy())
-        return Table(path, rows, list(schema), place=lambda row: f"record {row:,}")
+        # Polars reads nested values as text in JSON Lines only.
+        text = "\n".join(map(json.dumps, _parse(path, text, first_line=0))).encode()
+        return replace(_lines_table(path, text), place=lambda row: f"record {row:,}")
+    logger.info("JSON Lines.")
+    return _lines_table(path, text)
 
+
+def _lines_table(path: Path, text: bytes) -> Table:
     def lines() -> Iterator[tuple[int, bytes]]:
         return ((number, line) for number, line in enumerate(io.BytesIO(text)) if line.strip())
 
     def records() -> Iterator[Any]:
         return (_parse(path, line, number) for number, line in lines())
 
-    logger.info("JSON Lines.")
     schema = _schema(path, islice(records(), _SAMPLE_RECORDS))
     return Table(
         path,
@@ -48,8 +51,13 @@ def json_table(path: Path, text: bytes) -> Table:
 
 
 def _parse(path: Path, text: bytes, first_line: int) -> Any:
+    def refuse(constant: str) -> NoReturn:
+        raise json.JSONDecodeError(
+            f"{constant} is no value", text.decode(), text.find(constant.encode())
+        )
+
     try:
-        return json.loads(text.rstrip())
+        return json.loads(text.rstrip(), parse_constant=refuse)
     except json.JSONDecodeError as error:
         raise ValueError(
             f"{path}, line {first_line + error.lineno - 1}: it is not valid JSON ({error.msg}). "

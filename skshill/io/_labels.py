@@ -1,6 +1,7 @@
 """Reading a file of verdicts."""
 
 import warnings
+from dataclasses import replace
 from numbers import Real
 
 import numpy as np
@@ -99,7 +100,7 @@ def read_labels(
     )
     table = open_table(path, wanted)
     positions = _find_columns(table, user, label)
-    ids, words, *exact = table.read({at: table.as_text(at) for at in positions})
+    ids, words, *exact = table.read(positions)
     verdicts = _to_verdicts(words, meanings, is_told=attack is not None)
     judged = verdicts >= 0
     ids.keep(judged).refuse(ids.values.str.strip_chars() == "", "but a verdict needs its user's id")
@@ -169,7 +170,7 @@ def _to_verdicts(column: Column, meanings: dict[str, int], is_told: bool) -> NDA
         "Write attack or genuine, leave it empty, or name the file's own two verdicts with "
         "attack=VALUE and genuine=VALUE.",
     )
-    used = set(words.gather(np.unique(column.codes))) - {""}  # type: ignore[arg-type]
+    used = set(replace(column, values=words).cells.unique()) - {""}
     if not is_told and "-1" in used and used <= {"-1", "1"}:
         raise column.table.error(
             "its verdicts are -1 and 1 only, and data sets differ on what those mean. Pass "

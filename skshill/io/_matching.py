@@ -40,11 +40,8 @@ def match_ids(user_ids: NDArray[Any], ids: Column, exact_ids: Column | None) -> 
     trimmed = cell.str.strip_chars()
     # A row that was copied and given another id must not keep its old exact id.
     is_same = (as_number(cell) - as_number(exact)).abs() <= _leeway(cell, as_number(exact))
-    rows = pl.DataFrame({"cell": ids.values.gather(ids.codes)}).with_columns(  # type: ignore[arg-type]
-        exact=pl.lit(None, pl.String)
-        if exact_ids is None
-        else pl.lit(exact_ids.values.gather(exact_ids.codes)).str.strip_prefix("'")  # type: ignore[arg-type]
-    )
+    given = pl.lit(None, pl.String) if exact_ids is None else exact_ids.cells.str.strip_prefix("'")
+    rows = ids.cells.to_frame("cell").with_columns(exact=given)
     rows = rows.with_columns(exact=pl.when(is_same).then(exact)).with_columns(
         user=pl.coalesce(
             look_up(pl.coalesce(exact, unguard(cell))),

@@ -5,7 +5,6 @@ from numbers import Real
 from typing import Literal
 
 import pandas as pd
-import polars as pl
 
 from skshill._sklearn import StrOptions, validate_params
 from skshill.io._cells import to_ids, to_ratings
@@ -163,8 +162,8 @@ def _fill_by_position(table: Table, given: dict[str, int], wants_time: bool) -> 
     if len(times) != 1 or set(cells[times[0]]) <= {"-1", "0", "1"}:
         raise table.error(
             f"it has no header, and {len(table.names)} columns of which none is clearly the time. "
-            "Give its position from 0 with time=COLUMN, or pass time=False. A table with a column "
-            "for each item needs a header."
+            "Give its position from 0 with time=COLUMN, or pass time=False. If its first row "
+            "does name a column for each item, pass wide=True."
         )
     return positions | {"time": times[0]}
 
@@ -182,18 +181,15 @@ def _read_long(
         logger.info(f"Not used: {listing(unused)}.")
 
     # Times are nearly all distinct, so nothing is gained by storing each once.
-    cells = {
-        at: pl.col(str(at)) if role == "time" else table.as_text(at)
-        for role, at in positions.items()
-    }
-    users, items, ratings, *times = table.read(cells)
+    columns = list(positions.values())
+    users, items, ratings, *times = table.read(columns[:3], as_stored=columns[3:])
     if not len(users.row_numbers):
         return pd.DataFrame()
-    columns = {
+    read = {
         "user": to_ids(users, "user"),
         "item": to_ids(items, "item"),
         "rating": to_ratings(ratings, decimal),
     }
     if times:
-        columns["time"] = to_times(times[0], time_format)
-    return pd.DataFrame(columns, copy=False)
+        read["time"] = to_times(times[0], time_format)
+    return pd.DataFrame(read, copy=False)

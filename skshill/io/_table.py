@@ -1,13 +1,16 @@
 """A table from a file of any format, whose faults can be traced to a line."""
 
+import itertools
 import logging
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import polars as pl
 from numpy.typing import NDArray
 
@@ -81,7 +84,7 @@ class Table:
                 )
 
     def as_text(self, position: int) -> pl.Expr:
-        """Return a column of ids or labels as text, each distinct value stored once."""
+        """Return a column of ids or labels as text."""
         column, kind = pl.col(str(position)), self.rows.collect_schema()[str(position)]
         if kind.is_nested():
             raise self.error(f"{self.title(position)} holds lists or records, not single values.")
@@ -90,7 +93,7 @@ class Table:
         elif kind.is_float():
             # pandas stores whole numbers as floats once one of them is missing.
             column = column.fill_nan(None).cast(pl.String).str.strip_suffix(".0")
-        return column.cast(pl.String).cast(pl.Categorical(pl.Categories.random()))
+        return column.cast(pl.String)
 
     def collect(self, query: pl.LazyFrame) -> pl.DataFrame:
         with explained(self.path):
@@ -100,17 +103,21 @@ class Table:
                 self.diagnose()
                 raise
 
-    def read(self, columns: Mapping[int, pl.Expr]) -> list["Column"]:
+    def read(self, as_text: Sequence[int], as_stored: Sequence[int] = ()) -> list["Column"]:
         """Read these columns in one pass, without the rows that are blank in all of them."""
+        columns = [*map(self.as_text, as_text), *(pl.col(str(at)) for at in as_stored)]
         spilled = pl.any_horizontal(False, *(~is_blank(pl.col(name)) for name in self.overflow))
-        frame = self.collect(self.rows.select(ROW, *columns.values(), spilled=spilled))
+        frame = self.collect(self.rows.select(ROW, *columns, spilled=spilled))
         if frame["spilled"].any():
             raise self.error(
                 f"it has more than the table's {len(self.names)} cells. Put quotes around any "
                 "value that holds the separator, or name another separator with sep=CHARACTER.",
                 frame.filter("spilled")[ROW][0],
             )
-        read = [Column.of(self, at, frame[str(at)], frame[ROW]) for at in columns]
+        read = [Column(self, at, frame[str(at)], None, frame[ROW]) for at in [*as_text, *as_stored]]
+        del frame
+        with ThreadPoolExecutor(pl.thread_pool_size()) as pool:
+            read[: len(as_text)] = pool.map(Column.factorize, read[: len(as_text)])
         if not self.is_typed_in or not (blank := read[0].blank()).any():
             return read
         for column in read[1:]:
@@ -131,13 +138,23 @@ class Column:
     codes: NDArray[Any] | None
     row_numbers: pl.Series
 
-    @classmethod
-    def of(cls, table: Table, position: int, cells: pl.Series, row_numbers: pl.Series) -> "Column":
-        if not isinstance(cells.dtype, pl.Categorical):
-            return cls(table, position, cells, None, row_numbers)
-        values = cells.dtype.categories.to_series()
-        codes = cells.to_physical().fill_null(len(values)).to_numpy()
-        return cls(table, position, values.extend_constant("", 1), codes, row_numbers)
+    def factorize(self) -> "Column":
+        """Return a column of plain cells with each distinct text stored once."""
+        cells = self.values.fill_null("").rechunk()
+        # Numbering hashes is thrice as fast as numbering text. The check makes it exact.
+        for seed in itertools.count():
+            codes, hashes = pd.factorize(cells.hash(seed).to_numpy())
+            codes = codes.astype(np.uint32)
+            examples = np.empty(len(hashes), np.uint32)
+            examples[codes] = np.arange(len(codes), dtype=np.uint32)
+            values = cells.gather(examples)
+            if values.gather(codes).equals(cells):
+                break
+        return replace(self, values=values, codes=codes)
+
+    @property
+    def cells(self) -> pl.Series:
+        return self.values if self.codes is None else self.values.gather(self.codes)
 
     def per_row(self, per_value: pl.Series) -> NDArray[Any]:
         return per_value.to_numpy() if self.codes is None else per_value.to_numpy()[self.codes]

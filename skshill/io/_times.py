@@ -68,12 +68,15 @@ def _text(cells: pl.Series) -> pl.Series:
 
 def _as_numbers(cells: pl.Series) -> pl.Series:
     """Return text as numbers, if that is what most of it is."""
+
+    def to_floats(text: pl.Series) -> pl.Series:
+        return _text(text).str.replace(",", ".", literal=True).cast(pl.Float64, strict=False)
+
+    sample = cells.gather_every(len(cells) // 1000 + 1)
+    if to_floats(sample).count() <= sample.count() / 2:
+        return _text(cells)
     whole = cells.cast(pl.Int64, strict=False)
-    if not whole.has_nulls():
-        return whole
-    text = _text(cells)
-    numbers = text.str.replace(",", ".", literal=True).cast(pl.Float64, strict=False)
-    return numbers if numbers.null_count() < len(text) / 2 else text
+    return to_floats(cells) if whole.has_nulls() else whole
 
 
 def _from_numbers(column: Column, numbers: pl.Series, unit: str | None) -> NDArray[Any]:
@@ -160,7 +163,10 @@ def _parse_any_dates(column: Column, text: pl.Series) -> tuple[pl.Series, str]:
 
 def _parse_all(text: pl.Series, date_formats: list[str]) -> pl.Series:
     """Parse with one format after another, up to the first cell that none fits."""
-    dates = pl.repeat(None, len(text), dtype=pl.Datetime("us", "UTC"), eager=True)
+    pattern = _find_format(text.head(1), date_formats)
+    if pattern is None:
+        return pl.repeat(None, len(text), dtype=pl.Datetime("us", "UTC"), eager=True)
+    dates = _parse(text, pattern)
     while len(left := dates.is_null().arg_true()):
         pattern = _find_format(text.gather(left.head(1)), date_formats)
         if pattern is None:
@@ -176,8 +182,12 @@ def _find_format(cell: pl.Series, date_formats: list[str]) -> str | None:
 
 def _parse(text: pl.Series, pattern: str) -> pl.Series:
     try:
-        dates = text.str.to_datetime(pattern, time_unit="us", time_zone="UTC", strict=False)
+        # Looking each value up pays where dates repeat, as they do without a time of day.
+        dates = text.str.to_datetime(
+            pattern, time_unit="us", strict=False, cache="%M" not in pattern
+        )
     except pl.exceptions.PolarsError as error:
         raise ValueError(f"time_format={quote(pattern)} cannot be used: {error}") from None
+    dates = dates.cast(pl.Datetime("us", "UTC"))
     # %Y also takes the 20 of 20/03/29, as the year 20.
     return dates.set(dates < _EARLIEST, None)

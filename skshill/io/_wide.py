@@ -6,7 +6,7 @@ import polars as pl
 
 from skshill.io._cells import to_ids, to_numbers
 from skshill.io._names import plain, quote, usual_columns
-from skshill.io._table import ROW, Column, Key, Table, count, logger
+from skshill.io._table import Column, Key, Table, count, logger
 
 _UNRATED = ["", "na", "n/a", "nan", "null", "none", "-"]
 _TOTALS = {"total", "totals", "grandtotal", "sum", "mean", "average"}
@@ -39,8 +39,7 @@ def read_wide(
     position, role = id_column
     other_role = "item" if role == "user" else "user"
     others = [at for at in range(len(table.names)) if at != position]
-    text = {at: pl.col(str(at)).cast(pl.String) for at in others}
-    owners, *columns = table.read({position: table.as_text(position), **text})
+    owners, *columns = table.read([position], as_stored=others)
     # A separator at the end of each line makes no column.
     columns = [each for each in columns if table.names[each.position] or not each.blank().all()]
     if not columns or not len(owners.row_numbers):
@@ -87,7 +86,7 @@ def _refuse_margins(owners: Column, columns: list[Column]) -> None:
             fault = "is there twice" if name in seen else "is not an id"
             raise table.error(f"the name of {table.title(column.position)} {fault}. {_OR_LONG}")
         seen.add(name)
-    last = owners.values[int(owners.codes[-1])]  # type: ignore[index]
+    last = owners.cells[-1]
     if plain(last) in _TOTALS:
         raise table.error(f"{quote(last)} is a summary. Remove the row.", owners.row_numbers[-1])
 
@@ -100,9 +99,8 @@ def _filled_cells(
     filled = [column.values.is_not_null().arg_true() for column in columns]
     places = np.repeat(np.arange(len(columns)), list(map(len, filled)))
     rows = pl.concat(filled)
-    text = pl.concat([column.values.drop_nulls().alias(ROW) for column in columns])
-    distinct = text.cast(pl.Categorical(pl.Categories.random()))
-    cells = Column.of(table, columns[0].position, distinct, row_numbers.gather(rows))
+    text = pl.concat([column.values.drop_nulls().cast(pl.String) for column in columns])
+    cells = Column(table, columns[0].position, text, None, row_numbers.gather(rows)).factorize()
 
     is_unrated = cells.values.str.strip_chars().str.to_lowercase().is_in(_UNRATED)
     numbers = to_numbers(cells, decimal)

@@ -39,7 +39,7 @@ def read_long(
     ratings = _to_ratings(_column(frame, rating, "rating"))
     times = None if time is None else to_seconds(_column(frame, time, "time"))
 
-    kept = _one_row_per_cell(users * len(item_ids) + items, ratings, times)
+    kept, cells = _one_row_per_cell(users * len(item_ids) + items, ratings, times)
     if len(kept) < len(frame):
         rule = "highest" if times is None else "latest"
         warnings.warn(
@@ -49,7 +49,8 @@ def read_long(
             stacklevel=3,
         )
     shape = len(user_ids), len(item_ids)
-    matrix = csr_from_sorted(ratings[kept], users[kept], items[kept], shape)
+    rows = cells // max(len(item_ids), 1)
+    matrix = csr_from_sorted(ratings[kept], rows, cells - rows * len(item_ids), shape)
     return matrix, None if times is None else times[kept], user_ids, item_ids
 
 
@@ -168,13 +169,27 @@ def _id_order(ids: NDArray[Any]) -> NDArray[np.intp]:
 
 def _one_row_per_cell(
     cells: NDArray[np.int64], ratings: NDArray[np.float64], times: NDArray[Any] | None
-) -> NDArray[np.intp]:
-    """Return the rows to keep, in cell order: each cell's latest, and of those the highest."""
-    order = np.argsort(cells)
-    is_last = np.diff(cells[order], append=-1) != 0
+) -> tuple[NDArray[np.intp], NDArray[np.int64]]:
+    """Return the rows to keep (each cell's latest, and of those the highest) and their cells."""
+    order, in_order = _sort(cells)
+    is_last = np.ones(len(cells), bool)
+    is_last[:-1] = in_order[1:] != in_order[:-1]
     # Sorting on three keys is slow, so only the few rows that share a cell get it.
-    shared = ~is_last | np.roll(~is_last, 1)
+    shared = np.flatnonzero(~is_last | np.roll(~is_last, 1))
     rivals = order[shared]
     keys = [ratings, cells] if times is None else [ratings, times, cells]
     order[shared] = rivals[np.lexsort([key[rivals] for key in keys])]
-    return order[is_last]
+    return order[is_last], in_order[is_last]
+
+
+def _sort(cells: NDArray[np.int64]) -> tuple[NDArray[np.intp], NDArray[np.int64]]:
+    """Return the order that sorts ``cells``, and the sorted cells."""
+    row_bits = len(cells).bit_length()
+    if int(cells.max(initial=0)).bit_length() + row_bits > 63:
+        order = np.argsort(cells)
+        return order, cells[order]
+    # A plain sort, with each row's number in the low bits, is three times as fast as argsort.
+    packed = cells << row_bits
+    packed |= np.arange(len(cells))
+    packed.sort()
+    return packed & ((1 << row_bits) - 1), packed >> row_bits
