@@ -126,7 +126,7 @@ def campaign_effects(X: ProfilesLike, campaigns: pd.DataFrame, *, top_n: int = 1
         return pd.DataFrame(index=index, columns=EFFECTS[:5], dtype=float)
     user_ids = pd.Index(X.user_ids)
     members = [_find_users(user_ids, accounts) for accounts in campaigns["accounts"]]
-    site = _CleanSite(X, np.isin(np.arange(len(X)), np.concatenate(members)), top_n)
+    site = _CleanSite(X, np.bincount(np.concatenate(members), minlength=len(X)) > 0, top_n)
     effects = [
         site.effect(rows, find_targets(X, targets))
         for rows, targets in zip(members, campaigns["targets"], strict=True)

@@ -44,8 +44,13 @@ class Layout:
     def rng(self, *purpose: Any) -> np.random.Generator:
         return np.random.default_rng([self.seed, zlib.crc32(repr(purpose).encode())])
 
-    def rows(self, X: Profiles, part: int) -> NDArray[np.intp]:
-        return self.protocol.divide(len(X), self.rng("users"))[part]
+    def genuine(self, X: Profiles, part: int, rng: np.random.Generator) -> Profiles:
+        """Draw the genuine users of a part."""
+        parts = self.protocol.divide(len(X), self.rng("users"))
+        users = X[rng.choice(parts[part], self.protocol.n_users(len(X))[part], replace=False)]
+        if not self.protocol.drop_unrated_items:
+            return users
+        return _cut_to_items(users, np.unique(X[parts[TEST]].matrix.indices))
 
     def target_pool(self, X: Profiles, part: int) -> NDArray[np.bool_]:
         if not self.protocol.train_size:
@@ -72,14 +77,15 @@ class PlantedTraining:
         return Training(train, self._plant(X, VALIDATION, protocol.validation_attack_size))
 
     def _plant(self, X: Profiles, part: int, attack_size: float) -> Labelled:
-        genuine, rng = X[self.layout.rows(X, part)], self.layout.rng("fakes", part)
+        rng = self.layout.rng("fakes", part)
+        genuine = self.layout.genuine(X, part, rng)
         n_each = attack_size * len(genuine) / (len(self.attacks) * len(self.filler_sizes))
         attacks = [
             _sized(_untargeted(attack, X), filler_size, n_fakes=max(round(n_each), 1))
             for attack in self.attacks
             for filler_size in self.filler_sizes
         ]
-        pool = self.layout.target_pool(X, part)
+        pool = self.layout.target_pool(genuine, part)
         planted = _Confined(attacks, pool, random_state=rng.integers(2**31)).fit_transform(genuine)
         y = planted.injected.astype(np.int64)
         planted.injected[:] = False
@@ -109,14 +115,10 @@ class PlantedTest:
         }
 
     def draw(self, X: Profiles) -> Labelled:
-        protocol = self.layout.protocol
         rng = self.layout.rng("test", self.name, self.attack_size, self.filler_size)
-        n_users = protocol.n_users(len(X))[TEST]
-        genuine = X[rng.choice(self.layout.rows(X, TEST), n_users, replace=False)]
-        if protocol.drop_unrated_items:
-            genuine = _rated_items_only(genuine)
+        genuine = self.layout.genuine(X, TEST, rng)
         if self.attack is None:
-            return Labelled(genuine, np.zeros(n_users, np.int64))
+            return Labelled(genuine, np.zeros(len(genuine), np.int64))
         attack = _Confined(
             [_sized(self.attack, self.filler_size, attack_size=self.attack_size)],
             self.layout.target_pool(genuine, TEST),
@@ -137,13 +139,8 @@ def _untargeted(attack: BaseAttack, X: Profiles) -> BaseAttack:
     return clone(attack).set_params(targets=None, n_targets=len(find_targets(X, attack.targets)))
 
 
-def _rated_items_only(X: Profiles) -> Profiles:
-    rated = np.unique(X.matrix.indices)
+def _cut_to_items(X: Profiles, columns: NDArray[Any]) -> Profiles:
+    X = X.keep_ratings(np.isin(X.matrix.indices, columns))
     # Slicing keeps each row's ratings in order, so the times still line up.
-    return Profiles(
-        X.matrix[:, rated],
-        times=X.times,
-        user_ids=X.user_ids,
-        item_ids=X.item_ids[rated],
-        scale=X.scale,
-    )
+    ids = {"user_ids": X.user_ids, "item_ids": X.item_ids[columns]}
+    return Profiles(X.matrix[:, columns], times=X.times, scale=X.scale, **ids)[X.lengths > 0]

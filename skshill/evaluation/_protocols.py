@@ -38,8 +38,8 @@ class Protocol:
     filler_sizes : list of float or None, default=None
         Their filler sizes. By default, those that are swept.
     drop_unrated_items : bool, default=False
-        Whether a test set's catalogue, to which filler sizes refer, is only what its genuine
-        users rated. It needs ``train_size=0``.
+        Whether each seed has one sample of test users, and the catalogue, to which filler sizes
+        refer, is cut to the items they rated. Other users who rated none of those are left out.
 
     Examples
     --------
@@ -72,11 +72,6 @@ class Protocol:
         filler_sizes: Sequence[float | None] | None = None,
         drop_unrated_items: bool = False,
     ) -> None:
-        if drop_unrated_items and train_size:
-            raise ValueError(
-                "drop_unrated_items gives each test set its own catalogue, which no training part "
-                "would share. Set train_size=0."
-            )
         if not all(isinstance(attack, BaseAttack) for attack in attacks or ()):
             raise TypeError(f"attacks must list models such as RandomAttack(); got {attacks!r}.")
         self.train_size = train_size
@@ -107,7 +102,8 @@ class Protocol:
 
     def divide(self, total: int, rng: np.random.Generator) -> list[NDArray[np.intp]]:
         """Return the rows for training, those for validation, and those left for test sets."""
-        return np.split(rng.permutation(total), np.cumsum(self.n_users(total)[:2]))
+        *parts, spare = np.split(rng.permutation(total), np.cumsum(self.n_users(total)))
+        return parts if self.drop_unrated_items else [*parts[:2], np.append(parts[2], spare)]
 
 
 @validate_params(
@@ -148,14 +144,19 @@ def movielens_protocol(n_users: int) -> Protocol:
     )
 
 
-def wardp_protocol() -> Protocol:
-    """Return the WardpHMM paper's protocol: 5,000 random users, their items, and no training.
+def wardp_protocol(train_size: float = 0) -> Protocol:
+    """Return the WardpHMM paper's protocol: a sample of 5,000 users, and the items they rated.
 
     The paper sweeps an `AverageOverPopularAttack` with filler sizes of 3 and 5%.
+
+    Parameters
+    ----------
+    train_size : int or float, default=0
+        Other users, on whom classifiers can be trained. The paper's methods need none.
 
     Examples
     --------
     >>> wardp_protocol().n_users(1_210_271)
     (0, 0, 5000)
     """
-    return Protocol(train_size=0, test_size=5000, drop_unrated_items=True)
+    return Protocol(train_size=train_size, test_size=5000, drop_unrated_items=True)

@@ -6,16 +6,19 @@ from typing import Any, Self
 import numpy as np
 from numba import njit
 from numpy.typing import NDArray
+from scipy import sparse
 
 from skshill.profiles import Profiles
 
 Floats = NDArray[np.float64]
+Ratings = tuple[NDArray[np.int64], NDArray[np.int32], Floats]
 
 # A vector is a bias and then the factors.
 _WIDTH = 8
+_TRIANGLE = _WIDTH * (_WIDTH + 1) // 2
 # Ridge penalties, for ratings in standard deviations.
 _BIAS_PENALTY, _FACTOR_PENALTY = 4.0, 10.0
-_N_SWEEPS, _N_SWEEPS_TO_JOIN = 6, 4
+_N_SWEEPS = 4
 
 
 class Recommender:
@@ -26,167 +29,152 @@ class Recommender:
     """
 
     def __init__(self, X: Profiles, rows: NDArray[np.intp]) -> None:
-        self.scale, self.n_items = X.scale, X.shape[1]
-        own = X.matrix.data[np.repeat(np.isin(np.arange(len(X)), rows), X.lengths)]
-        self.mean, self.std = own.mean(), own.std() or 1.0
-        self.ratings = (
-            X.matrix.indptr.astype(np.int64),
-            X.matrix.indices.astype(np.int32),
-            (X.matrix.data - self.mean) / self.std,
-        )
-        self.users = np.zeros((len(X), _WIDTH))
-        self.items = np.random.default_rng(0).normal(0, 0.3, (self.n_items, _WIDTH))
+        self.X = X
+        ratings = X.matrix[rows]
+        self.mean, self.std = ratings.data.mean(), ratings.data.std() or 1.0
+        by_user, by_item = self._standard(ratings), self._standard(ratings.T.tocsr())
+        self.items = np.random.default_rng(0).normal(0, 0.3, (X.shape[1], _WIDTH))
         self.items[:, 0] = 0
-        self.equations = np.zeros((self.n_items, _WIDTH + 1, _WIDTH))
         for _ in range(_N_SWEEPS):
-            self.equations[:] = 0
-            _fit_users(*self.ratings, rows, self.items, self.users)
-            _add_users(
-                *self.ratings, rows, self.users, 1.0, np.arange(self.n_items), self.equations
-            )
+            users = _best_vectors(by_user, self.items)
+            self.equations = _equations(by_item, users)
             self.items = _solve_all(self.equations)
+        self.users = np.zeros((len(X), _WIDTH))
+        self.users[rows] = users
 
     def changed(self, joining: NDArray[np.intp], leaving: NDArray[np.intp]) -> Self:
         """Return the recommender once some of the fitted users have left and others have joined."""
-        starts, columns, _ = self.ratings
-        moves = np.zeros(len(self.users), bool)
-        moves[joining] = moves[leaving] = True
-        touched = np.unique(columns[np.repeat(moves, np.diff(starts))])
-        slots = np.zeros(self.n_items, np.intp)
-        slots[touched] = np.arange(len(touched))
-
-        staying = self.equations[touched]
-        _add_users(*self.ratings, leaving, self.users, -1.0, slots, staying)
+        new, gone = self.X.matrix[joining], self.X.matrix[leaving]
+        touched = np.union1d(new.indices, gone.indices)
+        by_user = self._standard(new)
+        by_item, gone_by_item = (self._standard(part.T.tocsr()[touched]) for part in (new, gone))
+        staying = self.equations[touched] - _equations(gone_by_item, self.users[leaving])
         other = copy(self)
         other.items = self.items.copy()
-        for _ in range(_N_SWEEPS_TO_JOIN):
-            equations = staying.copy()
-            # The rows of users who were not fitted are free to work in.
-            _fit_users(*self.ratings, joining, other.items, self.users)
-            _add_users(*self.ratings, joining, self.users, 1.0, slots, equations)
-            other.items[touched] = _solve_all(equations)
+        for _ in range(_N_SWEEPS):
+            users = _best_vectors(by_user, other.items)
+            other.items[touched] = _solve_all(staying + _equations(by_item, users))
         return other
 
     def predict(self, rows: NDArray[np.intp], item: int) -> Floats:
         """Return the ratings that these users are expected to give an item."""
         users, vector = self.users[rows], self.items[item]
         standard = users[:, 0] + vector[0] + users[:, 1:] @ vector[1:]
-        return np.clip(self.mean + self.std * standard, *self.scale[:2])
+        return np.clip(self.mean + self.std * standard, *self.X.scale[:2])
 
     def hits(self, rows: NDArray[np.intp], targets: NDArray[np.intp], top_n: int) -> NDArray[Any]:
         """Say, by target and user, whether it is in the user's top ``top_n`` of unrated items."""
         order = np.argsort(-self.items[:, 0])
-        norms = np.linalg.norm(self.items[order, 1:], axis=1)
-        reach = np.maximum.accumulate(norms[::-1])[::-1].copy()
-        starts, columns, _ = self.ratings
-        return _hits(starts, columns, rows, self.users, self.items, targets, order, reach, top_n)
+        items, ranks = self.items[order], np.argsort(order)
+        reach = np.maximum.accumulate(np.linalg.norm(items[::-1, 1:], axis=1))[::-1].copy()
+        starts, rated, _ = self._standard(self.X.matrix[rows])
+        return _hits(starts, ranks[rated], self.users[rows], items, ranks[targets], reach, top_n)
+
+    def _standard(self, matrix: sparse.csr_array) -> Ratings:
+        """Return CSR's parts in fixed types, with the ratings in standard deviations."""
+        columns = matrix.indices.astype(np.int32, copy=False)
+        return matrix.indptr.astype(np.int64), columns, (matrix.data - self.mean) / self.std
 
 
 @njit(cache=True, fastmath=True, inline="always")
-def _observe(equations: Floats, other: Floats, rating: float, weight: float) -> None:
-    """Add one rating to the normal equations of a vector, given the vector on its other side."""
-    residual = weight * (rating - other[0])
-    for row in range(_WIDTH):
-        factor = weight * other[row] if row else weight
-        equations[row, 0] += factor
-        for column in range(1, _WIDTH):
-            equations[row, column] += factor * other[column]
-        equations[_WIDTH, row] += residual * other[row] if row else residual
+def _gather(ratings: Ratings, row: int, others: Floats, terms: Floats, equations: Floats) -> None:
+    """Write one row's normal equations: a packed lower triangle, then the right-hand side."""
+    starts, columns, values = ratings
+    equations[:] = 0
+    for stored in range(starts[row], starts[row + 1]):
+        other = columns[stored]
+        for term in range(1, _WIDTH):
+            terms[term] = others[other, term]
+        residual = values[stored] - others[other, 0]
+        for one in range(_WIDTH):
+            term_one = terms[one]
+            equations[_TRIANGLE + one] += residual * term_one
+            for two in range(one + 1):
+                equations[one * (one + 1) // 2 + two] += term_one * terms[two]
+
+
+@njit(cache=True, fastmath=True, error_model="numpy", inline="always")
+def _solve(equations: Floats, vectors: Floats, row: int) -> None:
+    """Solve penalised normal equations into a row of ``vectors``, and leave them spoilt."""
+    for one in range(_WIDTH):
+        equations[one * (one + 3) // 2] += _FACTOR_PENALTY if one else _BIAS_PENALTY
+    # Eliminating from the last unknown back keeps every loop within the packed rows.
+    for pivot in range(_WIDTH - 1, 0, -1):
+        start = pivot * (pivot + 1) // 2
+        inverse = 1 / equations[start + pivot]
+        for one in range(pivot):
+            ratio = equations[start + one] * inverse
+            equations[_TRIANGLE + one] -= ratio * equations[_TRIANGLE + pivot]
+            for two in range(one + 1):
+                equations[one * (one + 1) // 2 + two] -= ratio * equations[start + two]
+    for one in range(_WIDTH):
+        start, rest = one * (one + 1) // 2, equations[_TRIANGLE + one]
+        for two in range(one):
+            rest -= equations[start + two] * vectors[row, two]
+        vectors[row, one] = rest / equations[start + one]
 
 
 @njit(cache=True, fastmath=True)
-def _solve(equations: Floats, vector: Floats) -> None:
-    """Solve penalised normal equations into ``vector``, and leave them spoilt."""
-    for row in range(_WIDTH):
-        equations[row, row] += _FACTOR_PENALTY if row else _BIAS_PENALTY
-        vector[row] = equations[_WIDTH, row]
-    for pivot in range(_WIDTH):
-        for row in range(pivot + 1, _WIDTH):
-            ratio = equations[row, pivot] / equations[pivot, pivot]
-            vector[row] -= ratio * vector[pivot]
-            for column in range(_WIDTH):
-                equations[row, column] -= ratio * equations[pivot, column]
-    for row in range(_WIDTH - 1, -1, -1):
-        for column in range(row + 1, _WIDTH):
-            vector[row] -= equations[row, column] * vector[column]
-        vector[row] /= equations[row, row]
+def _equations(ratings: Ratings, others: Floats) -> Floats:
+    equations, terms = np.empty((len(ratings[0]) - 1, _TRIANGLE + _WIDTH)), np.ones(_WIDTH)
+    for row in range(len(equations)):
+        _gather(ratings, row, others, terms, equations[row])
+    return equations
 
 
-@njit(cache=True)
+@njit(cache=True, fastmath=True, error_model="numpy")
 def _solve_all(equations: Floats) -> Floats:
     vectors = np.empty((len(equations), _WIDTH))
-    for place in range(len(equations)):
-        _solve(equations[place].copy(), vectors[place])
+    for row in range(len(equations)):
+        _solve(equations[row].copy(), vectors, row)
     return vectors
 
 
-@njit(cache=True, fastmath=True)
-def _fit_users(
-    starts: NDArray[np.int64],
-    columns: NDArray[np.int32],
-    values: Floats,
-    rows: NDArray[np.intp],
-    items: Floats,
-    users: Floats,
-) -> None:
-    equations = np.empty((_WIDTH + 1, _WIDTH))
-    for row in rows:
-        equations[:] = 0
-        for stored in range(starts[row], starts[row + 1]):
-            _observe(equations, items[columns[stored]], values[stored], 1.0)
-        _solve(equations, users[row])
+@njit(cache=True, fastmath=True, error_model="numpy")
+def _best_vectors(ratings: Ratings, others: Floats) -> Floats:
+    """Do `_equations` and `_solve_all` a row at a time, as users can be millions."""
+    vectors = np.empty((len(ratings[0]) - 1, _WIDTH))
+    equations, terms = np.empty(_TRIANGLE + _WIDTH), np.ones(_WIDTH)
+    for row in range(len(vectors)):
+        _gather(ratings, row, others, terms, equations)
+        _solve(equations, vectors, row)
+    return vectors
 
 
-@njit(cache=True, fastmath=True)
-def _add_users(
-    starts: NDArray[np.int64],
-    columns: NDArray[np.int32],
-    values: Floats,
-    rows: NDArray[np.intp],
-    users: Floats,
-    weight: float,
-    slots: NDArray[np.intp],
-    equations: Floats,
-) -> None:
-    for row in rows:
-        user = users[row].copy()
-        for stored in range(starts[row], starts[row + 1]):
-            _observe(equations[slots[columns[stored]]], user, values[stored], weight)
-
-
-@njit(cache=True)
-def _appeal(user: Floats, item: Floats) -> float:
-    total = item[0]
+@njit(cache=True, inline="always")
+def _appeal(users: Floats, row: int, items: Floats, item: int) -> float:
+    total = items[item, 0]
     for factor in range(1, _WIDTH):
-        total += user[factor] * item[factor]
+        total += users[row, factor] * items[item, factor]
     return total
 
 
 @njit(cache=True)
 def _hits(
     starts: NDArray[np.int64],
-    columns: NDArray[np.int32],
-    rows: NDArray[np.intp],
+    rated: NDArray[np.intp],
     users: Floats,
     items: Floats,
     targets: NDArray[np.intp],
-    order: NDArray[np.intp],
     reach: Floats,
     top_n: int,
 ) -> NDArray[np.bool_]:
-    """Count rivals in ``order`` of bias, until there are too many or no later item can be one."""
-    hits = np.empty((len(targets), len(rows)), np.bool_)
+    """Count a target's rivals, until there are too many or no later item can be one.
+
+    The items come by falling bias, and ``reach`` is the longest factor vector from each one on.
+    """
+    hits = np.empty((len(targets), len(users)), np.bool_)
     rated_by = np.full(len(items), -1)
-    for place, row in enumerate(rows):
+    for row in range(len(users)):
         for stored in range(starts[row], starts[row + 1]):
-            rated_by[columns[stored]] = row
+            rated_by[rated[stored]] = row
         norm = np.sqrt((users[row, 1:] ** 2).sum())
         for number, target in enumerate(targets):
-            to_beat, n_rivals = _appeal(users[row], items[target]), 0
-            for rank, item in enumerate(order):
-                if n_rivals == top_n or items[item, 0] + norm * reach[rank] < to_beat:
+            to_beat, n_rivals = _appeal(users, row, items, target), 0
+            for item in range(len(items)):
+                if n_rivals == top_n or items[item, 0] + norm * reach[item] < to_beat:
                     break
                 if item != target and rated_by[item] != row:
-                    n_rivals += _appeal(users[row], items[item]) >= to_beat
-            hits[number, place] = n_rivals < top_n
+                    n_rivals += _appeal(users, row, items, item) >= to_beat
+            hits[number, row] = n_rivals < top_n
     return hits
