@@ -31,4 +31,4 @@ def save_plot(display, title, path):
 def show(table):
     """Print a Markdown table."""
     rows = [["", *table.columns], ["---"] * (1 + table.shape[1]), *table.itertuples()]
-    print(*(f"| {' | '.join(map(str, row))} |" for row in rows), "", sep="\n")
+    print(*(f"| {' | '.join(map(str, row))} |" for row in rows), "", sep="\n", flush=True)

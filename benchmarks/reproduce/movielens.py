@@ -3,18 +3,24 @@
     python benchmarks/reproduce/movielens.py [--size 10m] [--methods NAME ...]
 
 Every method is trained on the paper's Table 1 and tuned on its Table 2, both scaled to the site.
-So none has seen an average-over-popular attack, or a fake of real length. Finished runs are kept in
-the journal, so the same command resumes. SKSHILL_DATA may name a folder that holds ml-1m or ml-10m;
-otherwise the data is downloaded.
+So none has seen an average-over-popular attack, or a fake of real length. Each search runs once, on
+the first seed's validation set and a share of its training set. Its choice is then fitted to each
+seed's whole training set. So the later seeds' test users include some that the search saw.
+
+Finished runs are kept in the journal, so the same command resumes. SKSHILL_DATA may name a folder
+that holds ml-1m or ml-10m; otherwise the data is downloaded.
 """
 
 import argparse
+import json
 import os
+from functools import partial
 from pathlib import Path
 
 import pandas as pd
 from figures import CELL, add_options, save_cells, save_plot, show
 from methods import controls, our_methods, paper_methods
+from sklearn.base import clone
 
 from skshill.attacks import AverageAttack, AverageOverPopularAttack, BandwagonAttack, RandomAttack
 from skshill.datasets import fetch_movielens
@@ -28,6 +34,22 @@ FIGURES = {
     9: ["PCA-VarSelect", "SSADR-CoF", "CNN-LSTM", *TUNED],
 }
 METRICS = ["recall", "precision", "balanced_accuracy"]
+
+
+def tuned(methods, run, tuning_size):
+    """Return the methods with each search replaced by its choice."""
+    searches = {name: method for name, method in methods.items() if hasattr(method, "refit")}
+    if not searches:
+        return methods
+    # The protocol fixes the training and validation sets. The scores on this test set go unread.
+    cell = {"attacks": ATTACKS[:1], "attack_sizes": [0.1], "filler_sizes": [0.1]}
+    rows = run(searches, seeds=1, labelled_size=tuning_size, on_error="raise", **cell)
+    choices = rows.groupby("detector", sort=False)[["fit_time", "best_params"]].first()
+    show(choices.round(1).set_axis(["Seconds to tune", "Choice"], axis=1))
+    return methods | {
+        name: clone(searches[name].estimator).set_params(**json.loads(params))
+        for name, params in choices["best_params"].items()
+    }
 
 
 def cases(results):
@@ -72,7 +94,8 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--size", choices=["100k", "1m", "10m"], default="1m")
     parser.add_argument("--methods", nargs="+", metavar="NAME", help="by default, all")
-    parser.add_argument("--max-candidates", type=int, default=40, help="for each HHO search")
+    parser.add_argument("--max-candidates", type=int, default=16, help="for each HHO search")
+    parser.add_argument("--tuning-size", type=float, default=0.25, help="of the training set")
     add_options(parser, "movielens", n_seeds=3)
     options = parser.parse_args()
     methods = paper_methods(options.max_candidates) | controls() | our_methods()
@@ -81,22 +104,15 @@ def main():
 
     folder = os.environ.get("SKSHILL_DATA")
     X = fetch_movielens(options.size, source=folder and Path(folder, f"ml-{options.size}"))
-    results = sweep(
-        {name: methods[name] for name in options.methods or methods},
-        X,
-        attacks=ATTACKS,
-        seeds=options.seeds,
-        protocol=movielens_protocol(len(X)),
-        journal=options.journal,
-        n_jobs=options.n_jobs,
-    )
+    running = {"journal": options.journal, "n_jobs": options.n_jobs}
+    run = partial(sweep, X=X, protocol=movielens_protocol(len(X)), **running)
+    methods = {name: methods[name] for name in options.methods or methods}
+    results = run(tuned(methods, run, options.tuning_size), attacks=ATTACKS, seeds=options.seeds)
 
     stem = options.out / f"movielens-{options.size}"
     save_cells(results, stem.with_suffix(".csv"))
     plot(results, stem)
     show(summary(results))
-    fits = results[results["attack"] == "none"].set_index(["detector", "seed"])
-    print(fits[["fit_time", "best_params"]].to_string(float_format="{:.1f}".format))
     if results["detector"].nunique() > 2:
         print(friedman_test(cases(results)["Paper's attacks"]))
 

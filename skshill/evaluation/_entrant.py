@@ -1,5 +1,6 @@
 """One detector's way through an experiment."""
 
+import json
 import math
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
@@ -106,7 +107,11 @@ class Prepared:
             search.set_params(scoring=population_scorer())
         best = search.fit(input_for(search, seen.X), seen.y).best_params_
         self.model = build(search.estimator, best)
-        self.best_params = ", ".join(f"{name}={best[name]}" for name in sorted(best))
+        self.best_params = json.dumps({name: best[name] for name in sorted(best)}, default=_plain)
+
+
+def _plain(value: Any) -> Any:
+    return value.item() if isinstance(value, np.generic) else repr(value)
 
 
 def enter(detectors: Any, fit_on_clean: Collection[str], labelled_size: float) -> list[Entrant]:

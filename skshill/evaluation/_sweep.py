@@ -104,7 +104,7 @@ def sweep(
         A row per detector and test set: ``detector``, ``seed``, ``attack`` ("none" for the clean
         run), ``attack_size``, ``filler_size`` ("real" for None), ``held_out`` (the model was not
         in the training data), the `detection_metrics`, ``fit_time`` and ``score_time`` in seconds,
-        a search's ``best_params`` and any ``error``.
+        a search's ``best_params`` as JSON text, and any ``error``.
 
     Examples
     --------

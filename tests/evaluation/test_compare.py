@@ -58,7 +58,7 @@ def test_a_search_tunes_on_validation_and_the_test_users_are_seen_once(labelled,
     split = Split(*(np.arange(start, len(y), 3) for start in range(3)))
     tuned = search(spy(), {"shortest": [0, 41]}, scoring="f1")
     (row,) = compare([tuned], X, y, [split], verbose=0).itertuples()
-    assert row.best_params == "shortest=41"
+    assert row.best_params == '{"shortest": 41}'
     assert [ids(seen) for seen, _ in spy.fits] == [ids(X[split.train])] * 3
     assert [*map(ids, spy.tests)] == [ids(X[part]) for part in (split[1], split[1], split.test)]
     assert spy.tests[-1].user_ids.tolist() != X[split.test].user_ids.tolist()

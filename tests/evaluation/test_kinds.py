@@ -124,7 +124,7 @@ def test_a_search_tunes_a_population_detector_in_a_sweep(small_sweep, clean, val
     results = small_sweep([GridSearchCV(Long(), {"length": [30, 41, 50]})], clean, **options)
     assert results.loc[1, ["detector", "best_params"]].tolist() == [
         "GridSearchCV(Long)",
-        "length=41",
+        '{"length": 41}',
     ]
     assert results.loc[1, "recall"] == 1
 

@@ -151,10 +151,15 @@ def test_progress_goes_to_standard_error(small_sweep, clean, capsys):
 
 
 def test_harm_is_undone_only_by_a_detector_that_flags(small_sweep, clean, spy):
-    detectors = {"idle": spy(10**6), "good": PCAVarSelectDetector(0)}
+    class Good(spy):
+        def predict(self, X):
+            return is_fake(X, clean)
+
+    detectors = {"idle": spy(10**6), "good": Good()}
     means = small_sweep(detectors, clean, harm=True).groupby("detector").mean(numeric_only=True)
     left = means["prediction_shift_filtered"] / means["prediction_shift"]
-    assert abs(left["good"]) < 0.5 < left["idle"] == 1
+    assert left.to_dict() == {"good": 0, "idle": 1}
+    assert means["prediction_shift"].min() > 0.2
 
 
 @pytest.mark.parametrize(
