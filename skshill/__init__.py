@@ -17,6 +17,7 @@ if TYPE_CHECKING:
         WardpHMMDetector,
     )
     from skshill.evaluation import planted_attack_scorer
+    from skshill.io import read_labels, read_ratings
     from skshill.model_selection import HHOSearchCV, SemiSupervisedKFold
     from skshill.preprocessing import ProfileFeatures, ToMatrix
     from skshill.profiles import Profiles
@@ -38,8 +39,10 @@ __all__ = [
     "UDHMMDetector",
     "WardpHMMDetector",
     "planted_attack_scorer",
+    "read_labels",
+    "read_ratings",
 ]
-_HOMES = ("profiles", "preprocessing", "model_selection", "detectors", "evaluation")
+_HOMES = ("profiles", "io", "preprocessing", "model_selection", "detectors", "evaluation")
 
 
 def __getattr__(name: str) -> Any:
