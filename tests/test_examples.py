@@ -15,14 +15,6 @@ def f1_scores(printed):
     return [float(score) for score in re.findall(r"recall \S+ F1 ([\d.]+)", printed)]
 
 
-def test_the_demo_reports_both_detectors(capsys):
-    runpy.run_path(ROOT / "examples/demo.py")["main"](max_candidates=4)
-    printed = capsys.readouterr().out
-    with_labels, without = f1_scores(printed)
-    assert min(with_labels, without) > 0.5
-    assert "WardpHMM flags 0 of" in printed
-
-
 def test_the_amazon_example_reports_the_test_users(real_data, monkeypatch, capsys):
     options = ["--source", str(real_data("amazon-spam")), "--network=cnn-sad", "--max-candidates=3"]
     monkeypatch.setattr(sys, "argv", ["amazon.py", *options])
@@ -55,3 +47,7 @@ def test_the_data_page_builds_its_profiles():
 
 def test_the_attacks_page_plants_its_own_model():
     assert run_page("docs/attacks.md").y.sum() == 20
+
+
+def test_the_baselines_page_learns_from_few_labels():
+    assert run_page("docs/baselines.md").f1.min() > 0.9

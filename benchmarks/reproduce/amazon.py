@@ -1,6 +1,6 @@
 """The HHO paper's experiments on Amazon, and the ones that it leaves out.
 
-    python benchmarks/reproduce/amazon.py [tables] [shuffled] [campaigns] [stability]
+    python benchmarks/reproduce/amazon.py [tables] [times] [shuffled] [campaigns] [stability]
 
 Finished runs are kept in the journal, so the same command resumes. SKSHILL_DATA may name a folder
 that holds amazon-spam; otherwise the data is downloaded.
@@ -12,6 +12,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from figures import show
 from methods import controls, our_methods, paper_methods
 
 from skshill import CNNLSTMClassifier, CNNSADClassifier, DLDRAClassifier, SSADRCoFClassifier
@@ -25,6 +26,10 @@ SCORES = {
     "balanced_accuracy": "Balanced accuracy",
     "roc_auc": "ROC AUC",
 }
+PUBLISHED_OPTIMA = {
+    "CNN-SAD-HHO": CNNSADClassifier(84, "tanh", 87, 25),
+    "DL-DRA-HHO": DLDRAClassifier(84, "elu", 14, 15),
+}
 
 
 def spread(values):
@@ -34,11 +39,6 @@ def spread(values):
 def summary(results):
     by_detector = results.groupby("detector", sort=False)
     return by_detector[list(SCORES)].agg(spread).rename(columns=SCORES)
-
-
-def show(table):
-    rows = [["", *table.columns], ["---"] * (1 + table.shape[1]), *table.itertuples()]
-    print(*(f"| {' | '.join(map(str, row))} |" for row in rows), "", sep="\n")
 
 
 class Experiments:
@@ -54,12 +54,18 @@ class Experiments:
         return compare(methods, self.X if X is None else X, self.y, splits, **running, **more)
 
     def tables(self):
-        """Tables 6 to 8: the paper's split."""
+        """Tables 6 and 8: the paper's split."""
         results = self.run(self.methods, self.splits)
-        seconds = results.groupby("detector")["fit_time"].mean()
-        show(summary(results).assign(Seconds=seconds.map("{:.3g}".format)))
+        show(summary(results))
         print(results.dropna(subset="best_params")[["detector", "best_params"]].to_string())
         print(friedman_test(results))
+
+    def times(self):
+        """Table 7: seconds to tune and fit on the first split, one method at a time."""
+        names = "CNN-SAD", "DL-DRA", "CNN-SAD-HHO", "DL-DRA-HHO"
+        CNNSADClassifier(epochs=1).fit(self.X, self.y)  # Loads TensorFlow.
+        results = compare({n: self.methods[n] for n in names}, self.X, self.y, self.splits[:1])
+        show(results.set_index("detector")[["fit_time"]].round())
 
     def shuffled(self):
         """F1 at default settings, with the items in id order and in a random order."""
@@ -74,7 +80,9 @@ class Experiments:
 
     def campaigns(self):
         """New campaigns: each of five groups of attackers is tested by models that never saw it."""
-        results = self.run(self.methods, NewCampaignSplit(), validation_size=1 / 6)
+        # Validation users would be of the training campaigns, so nothing is tuned.
+        methods = {name: getattr(each, "estimator", each) for name, each in self.methods.items()}
+        results = self.run(methods | PUBLISHED_OPTIMA, NewCampaignSplit())
         results["caught"] = results["recall"] * results["n_attackers"]
         by_detector = results.groupby("detector", sort=False)
         totals = by_detector[["caught", "false_alarms", "n_attackers"]].sum()
@@ -93,7 +101,7 @@ class Experiments:
 
 
 def main():
-    parts = ["tables", "shuffled", "campaigns", "stability"]
+    parts = ["tables", "times", "shuffled", "campaigns", "stability"]
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("parts", nargs="*", default=parts, help=f"any of {', '.join(parts)}")
     parser.add_argument("--splits", type=int, default=5)

@@ -7,10 +7,13 @@ All but "optimiser" need SKSHILL_DATA.
 """
 
 import argparse
+import os
+import time
 from functools import partial
 from timeit import timeit
 
 import numpy as np
+import pandas as pd
 import problems
 from scores import ONE_SPLIT, Objective
 
@@ -27,6 +30,13 @@ def timed(network, **options):
         f"{len(search.cv_results_['params'])} candidates, validation F1 {search.best_score_:.4f}"
     )
     return search, seconds
+
+
+def keep_to_cores(n_cores):
+    """Confine this process's threads, and what they start. It works on Linux only."""
+    cores = sorted(os.sched_getaffinity(0))[:n_cores]
+    for thread in os.listdir("/proc/self/task"):
+        os.sched_setaffinity(int(thread), cores)
 
 
 def optimiser():
@@ -52,15 +62,20 @@ def stock():
     fit = partial(model.fit, network.to_images(X), y, batch_size=68, epochs=16, verbose=0)
     one_fit = timeit(fit, number=1)
     print(f"  One stock fit of (60, relu, 68, 16): {one_fit:.1f} s")
-    _, seconds = timed(DLDRAClassifier, cv=split, n_jobs=2)
+    search, seconds = timed(DLDRAClassifier, cv=split, n_jobs=2)
     print(f"  The search took as long as {seconds / one_fit:.1f} stock fits")
+    tried = pd.DataFrame(search.cv_results_["params"])
+    longest = tried.groupby(["size", "activation", "batch_size"])["epochs"].max()
+    print(f"  Sharing runs would save {1 - longest.sum() / tried['epochs'].sum():.0%} of the epochs")
 
 
 def workers():
-    """Two workers against one on a single split, each with TensorFlow already loaded."""
+    """Two workers on two cores against one core, each with TensorFlow already loaded."""
     X, y, split = problems.amazon()
     seconds, candidates = [], []
     for n_jobs in (2, 1):
+        # Left alone, a single fit prepares its next batch on the second core.
+        keep_to_cores(n_jobs)
         HHOSearchCV(CNNSADClassifier(), {"epochs": [1, 2]}, cv=2, n_jobs=n_jobs).fit(X, y)
         search, taken = timed(CNNSADClassifier, cv=split, n_jobs=n_jobs, max_candidates=48)
         seconds.append(taken)
@@ -69,8 +84,10 @@ def workers():
 
 
 def defaults():
-    """A DL-DRA search with every default but the seeds: five folds on one core."""
+    """A DL-DRA search with every default but the seeds: five folds and no workers."""
+    start = time.process_time()
     timed(DLDRAClassifier)
+    print(f"  Processor time: {time.process_time() - start:.0f} s")
 
 
 def main():
