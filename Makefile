@@ -4,7 +4,8 @@ BIN := .venv/bin
 .PHONY: demo test lint
 
 demo: .venv/installed
-	$(BIN)/python examples/demo.py
+	mkdir -p build
+	cd build && ../$(BIN)/skshill demo
 
 test: .venv/installed-dev
 	$(BIN)/pytest -n 2

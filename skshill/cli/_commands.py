@@ -1,0 +1,191 @@
+"""The commands and their options. Each imports its work only when it runs."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from skshill.cli._catalogue import ATTACKS, DETECTORS
+from skshill.cli._options import (
+    EXISTING,
+    FOLDER,
+    Size,
+    labels_options,
+    ratings_options,
+    seed_option,
+)
+from skshill.cli._terminal import FLAGGED, plain_errors
+
+_DETECTOR = click.Choice(list(DETECTORS), case_sensitive=False)
+_ATTACK = click.Choice(list(ATTACKS), case_sensitive=False)
+_INTENT = click.option(
+    "--intent",
+    type=click.Choice(["push", "nuke"]),
+    default="push",
+    help="Whether targets are raised (the default) or sunk.",
+)
+
+
+def _out_option(default: str) -> Any:
+    return click.option("--out", type=FOLDER, metavar="DIR", help=f"By default a new {default}/.")
+
+
+@click.group(
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+    epilog="Exit codes: 0 done, 2 a mistake in the command or a file, 3 see --fail-if-flagged.",
+)
+@click.version_option(package_name="skshill")
+@click.pass_context
+def main(context: click.Context) -> None:
+    """Find shilling attacks: fake accounts that push or sink items in your ratings."""
+    context.with_resource(plain_errors())
+
+
+@main.command(short_help="Find attackers, and write a review queue and a report.")
+@click.option("--labels", type=EXISTING, help="Verdicts so far, such as a filled-in users.csv.")
+@click.option(
+    "--detector",
+    type=_DETECTOR,
+    metavar="NAME",
+    help=f"{', '.join(DETECTORS)}. By default campaign, or with --labels, shilling.",
+)
+@_out_option("skshill-scan")
+@click.option("--attack-size", type=Size(), help="For pca: the expected attackers, such as 5%.")
+@click.option("--fail-if-flagged", is_flag=True, help="Exit with 3 if any flag awaits a verdict.")
+@seed_option
+@ratings_options
+@labels_options
+def scan(fail_if_flagged: bool, **options: Any) -> None:
+    """Find attackers in RATINGS, and write users.csv, campaigns.csv and report.html.
+
+    RATINGS is CSV or other delimited text, JSON Lines, Parquet or a workbook. Most files need
+    none of the options from --user on: an error names the one that is needed.
+
+    Fill in the verdict column of users.csv with attack or genuine, and pass that file as --labels
+    to scan again with what you have learned.
+    """
+    if (options["detector"] == "pca") != (options["attack_size"] is not None):
+        raise click.UsageError(
+            "--detector pca needs --attack-size, and no other detector takes it."
+        )
+    from skshill.cli._scan import scan
+
+    if scan(**options).is_open.any() and fail_if_flagged:
+        raise SystemExit(FLAGGED)
+
+
+@main.command(short_help="Plant an attack in a copy of your ratings.")
+@click.option(
+    "--attack",
+    type=_ATTACK,
+    default="average",
+    metavar="NAME",
+    help=f"{', '.join(ATTACKS)}. By default average.",
+)
+@click.option(
+    "--attack-size",
+    type=Size(allows_count=True),
+    default="5%",
+    help="The fakes: a share of the users, by default 5%, or a count.",
+)
+@click.option(
+    "--filler-size",
+    type=Size(allows_count=True),
+    help="Each fake's other ratings: a share of the items, or a count. By default like real users.",
+)
+@_INTENT
+@click.option(
+    "--target", multiple=True, metavar="ITEM", help="Repeatable. By default one is drawn."
+)
+@click.option(
+    "--timing",
+    type=click.Choice(["burst", "spread"]),
+    default="burst",
+    help="In one window (the default), or spread as real users are.",
+)
+@_out_option("skshill-attacked")
+@seed_option
+@ratings_options
+def inject(**options: Any) -> None:
+    """Write a copy of RATINGS with fake users in it, and labels that say who they are."""
+    from skshill.cli._inject import inject
+
+    inject(**options)
+
+
+@main.command(short_help="Measure which detector would catch what in your ratings.")
+@click.option(
+    "--detector",
+    "detectors",
+    type=_DETECTOR,
+    multiple=True,
+    default=["campaign", "wardp-hmm", "pca", "ssadr-cof"],
+    metavar="NAME",
+    show_default=True,
+    help="Repeatable; the names of scan.",
+)
+@click.option(
+    "--attack",
+    "attacks",
+    type=_ATTACK,
+    multiple=True,
+    default=["random", "average", "bandwagon", "segment", "clone"],
+    metavar="NAME",
+    show_default=True,
+    help="Repeatable; the names of inject.",
+)
+@click.option(
+    "--attack-size",
+    "attack_sizes",
+    type=Size(),
+    multiple=True,
+    default=["2%", "10%"],
+    show_default=True,
+    help="Repeatable. The fakes, as a share of the users.",
+)
+@click.option(
+    "--filler-size",
+    "filler_sizes",
+    type=Size(),
+    multiple=True,
+    help="Repeatable. A share of the items. By default fakes are as long as real users.",
+)
+@_INTENT
+@click.option(
+    "--repeats",
+    type=click.IntRange(1, 1000),
+    default=2,
+    metavar="N",
+    help="How many times each attack is planted, by default 2.",
+)
+@click.option(
+    "--max-users",
+    type=click.IntRange(10),
+    default=20_000,
+    metavar="N",
+    help="A larger file is sampled, by default to 20,000 users.",
+)
+@click.option(
+    "--out",
+    type=click.Path(dir_okay=False, path_type=Path),
+    help="A new CSV file for every figure.",
+)
+@seed_option
+@ratings_options
+def evaluate(**options: Any) -> None:
+    """Plant attacks in RATINGS, in memory, and tell which detector would catch what there."""
+    from skshill.cli._evaluate import evaluate
+
+    evaluate(**options)
+
+
+@main.command(short_help="Plant attacks in generated ratings and find them again.")
+@_out_option("skshill-demo")
+@click.option(
+    "--tune", is_flag=True, help="Also tune a network with Harris Hawks, which is slower."
+)
+def demo(out: Path | None, tune: bool) -> None:
+    """Scan a generated site before and after three attacks. It downloads nothing."""
+    from skshill.cli._demo import demo
+
+    demo(out, tune)

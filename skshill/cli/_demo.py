@@ -1,0 +1,93 @@
+"""skshill demo."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from sklearn.model_selection import StratifiedShuffleSplit
+
+from skshill import CampaignDetector, DLDRAClassifier, HHOSearchCV, Profiles
+from skshill.attacks import AverageAttack, BandwagonAttack, MixedAttack, RandomAttack
+from skshill.cli._files import check_absent, choose_folder, describe
+from skshill.cli._scan import scan
+from skshill.cli._terminal import progress, say
+from skshill.datasets import make_ratings
+from skshill.io import write_ratings
+
+_N_CANDIDATES = 16
+
+
+def demo(out: Path | None, tune: bool) -> None:
+    folder = choose_folder(out, "skshill-demo")
+    path = folder / "ratings.csv"
+    check_absent(path)
+
+    say("1. A generated site, with genuine users only", bold=True)
+    site = make_ratings(3000, 1200, 120_000, random_state=0)
+    say(f"  {describe(site)}")
+    progress("Running CampaignDetector, which compiles its loops on the first run")
+    say(f"  CampaignDetector flags {CampaignDetector().fit_predict(site).sum()} of them.")
+
+    say()
+    say("2. Three attacks are planted", bold=True)
+    attack = _three_campaigns(site)
+    attacked, y = attack.inject(site)
+    for part in attack.attacks_:
+        say(
+            f"  {part.n_fakes_} fakes {part.intent} item {' and '.join(map(str, part.targets_))} "
+            f"({type(part).__name__}, {part.timing})"
+        )
+    folder.mkdir(parents=True, exist_ok=True)
+    write_ratings(attacked, path)
+
+    say()
+    say(f"3. skshill scan {path}, with no labels", bold=True)
+    findings = scan(path, out=folder)
+    is_fake = np.isin(findings.X.user_ids, attacked.user_ids[y == 1].astype(str))
+    say()
+    _print_score("CampaignDetector", is_fake, findings.flags)
+    if tune:
+        say()
+        say("4. Harris Hawks tunes the network DL-DRA on labelled users", bold=True)
+        _tune(site)
+
+
+def _three_campaigns(site: Profiles) -> MixedAttack:
+    """Aim at items that many have rated, as attackers would, since those are worth moving."""
+    counts = np.bincount(site.matrix.indices, minlength=site.shape[1])
+    known = np.flatnonzero((counts > 80) & (counts < 200))
+    worst_first = known[np.argsort(site.matrix.sum(axis=0)[known] / counts[known])].tolist()
+    poor, middling, best = worst_first[5], worst_first[10:12], worst_first[-1]
+    attacks = [
+        AverageAttack(n_fakes=90, targets=poor),
+        BandwagonAttack(n_fakes=60, targets=best, intent="nuke", timing="spread"),
+        RandomAttack(n_fakes=40, targets=middling),
+    ]
+    return MixedAttack(attacks, random_state=0)
+
+
+def _tune(site: Profiles) -> None:
+    models = RandomAttack, AverageAttack, BandwagonAttack
+    # Each campaign draws its own target, so the network cannot pass by remembering an item.
+    past = [model(n_fakes=20, filler_size=0.04) for model in models for _ in range(8)]
+    X, y = MixedAttack(past, random_state=1).inject(site[:1500])
+    new = [model(n_fakes=40, filler_size=0.04) for model in models]
+    X_test, y_test = MixedAttack(new, random_state=2).inject(site[1500:])
+    search = HHOSearchCV(
+        DLDRAClassifier(random_state=0),
+        {**DLDRAClassifier.search_space(), "size": range(20, 51), "epochs": range(3, 16)},
+        cv=StratifiedShuffleSplit(n_splits=1, test_size=0.25, random_state=0),
+        max_candidates=_N_CANDIDATES,
+        verbose=1,
+        random_state=0,
+    ).fit(X, y)
+    say(f"  Best: {search.best_params_}, with a validation F1 of {search.best_score_:.3f}")
+    _print_score("On new users and new targets, DL-DRA", y_test == 1, search.predict(X_test) == 1)
+
+
+def _print_score(who: str, is_fake: Any, flags: Any) -> None:
+    say(
+        f"{who} caught {(flags & is_fake).sum()} of {is_fake.sum()} fakes, and accused "
+        f"{(flags & ~is_fake).sum()} of {(~is_fake).sum():,} genuine users.",
+        bold=True,
+    )

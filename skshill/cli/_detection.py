@@ -1,0 +1,134 @@
+"""Running any of the detectors on a whole site."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+from scipy.stats import false_discovery_control
+from sklearn.base import is_classifier
+
+from skshill.attacks import AverageAttack, BandwagonAttack, MixedAttack, RandomAttack
+from skshill.cli._catalogue import DETECTORS, make_detector
+from skshill.cli._terminal import count
+from skshill.profiles import Profiles
+
+Ints = NDArray[np.int64]
+
+# A paper's classifier learns from verdicts only if it has this many of each kind.
+_FEWEST_VERDICTS = 30
+_FALSE_DISCOVERY_RATE = 0.05
+_MOST_TRAINING_USERS = 10_000
+
+
+@dataclass
+class Opinion:
+    """What a detector makes of each user, before any verdict overrules it."""
+
+    scores: NDArray[np.float64]
+    flags: NDArray[np.bool_]
+    #: Gives the reasons for the users at some positions.
+    explain: Callable[[Ints], list[str]]
+    #: The fitted CampaignDetector, if the detector is or holds one.
+    finder: Any = None
+    caveats: list[str] = field(default_factory=list)
+    #: False where the detector had no grounds to flag anyone, whatever the ratings.
+    may_flag: bool = True
+
+
+def detect(name: str, X: Profiles, y: Ints, seed: int, attack_size: float | None) -> Opinion:
+    detector = make_detector(name, seed, attack_size)
+    if name == "campaign":
+        detector.fit(X)
+        return Opinion(
+            detector.scores_,
+            detector.labels_ == 1,
+            lambda rows: detector.explain(X.user_ids[rows]).tolist(),
+            detector,
+        )
+    if name == "shilling":
+        scores = detector.fit(X, y).decision_function(X)
+        return Opinion(
+            scores,
+            scores > 0,
+            lambda rows: detector.explain(X, X.user_ids[rows]).tolist(),
+            detector.detector_,
+        )
+    if is_classifier(detector):
+        scores, flags, caveat = _classify(detector, X, y, np.random.default_rng(seed))
+    else:
+        flags = detector.fit_predict(X) == 1
+        scores = detector.scores_ if hasattr(detector, "scores_") else detector.decision_function(X)
+        caveat = DETECTORS[name].caveat
+    return Opinion(
+        scores,
+        np.zeros(len(X), bool) if flags is None else flags,
+        lambda rows: _plain_facts(X[rows], type(detector).__name__),
+        caveats=[caveat] if caveat else [],
+        may_flag=flags is not None,
+    )
+
+
+def _classify(
+    model: Any, X: Profiles, y: Ints, rng: np.random.Generator
+) -> tuple[NDArray[np.float64], NDArray[np.bool_] | None, str]:
+    """Return a paper's classifier's scores, its flags if verdicts can back any, and a caveat.
+
+    Left to its own threshold, it would accuse a good share of the genuine users.
+    """
+    name, genuine, attackers = type(model).__name__, *(np.flatnonzero(y == k) for k in (0, 1))
+    if min(len(genuine), len(attackers)) < _FEWEST_VERDICTS:
+        others = rng.permutation(np.flatnonzero(y != 1))[:_MOST_TRAINING_USERS]
+        rows = np.concatenate([others, attackers])
+        model.fit(_with_fakes(X[rows], rng), (y[rows] == 1).astype(int))
+        return (
+            model.decision_function(X),
+            None,
+            f"{name} needs {_FEWEST_VERDICTS} verdicts of each kind, and has {len(attackers):,} "
+            f"attack and {len(genuine):,} genuine. So it learned from planted attacks, and ranks "
+            "the accounts but flags none. The default detector needs no verdicts.",
+        )
+
+    held_out = rng.permutation(genuine)[: len(genuine) // 3]
+    is_taught = (y >= 0) | getattr(model, "takes_unknown_labels", False)
+    is_taught[held_out] = False
+    scores = model.fit(X[is_taught], y[is_taught]).decision_function(X)
+    flags, unjudged = np.zeros(len(X), bool), y < 0
+    if unjudged.any():
+        # Conformal p-values: how rarely a genuine user whom the model never saw scores as high.
+        n_below = np.searchsorted(np.sort(scores[held_out]), scores[unjudged])
+        chances = false_discovery_control(1 - n_below / (len(held_out) + 1))
+        flags[unjudged] = (chances <= _FALSE_DISCOVERY_RATE) & (scores[unjudged] > 0)
+    if flags.sum() > unjudged.sum() / 2:
+        return (
+            scores,
+            None,
+            f"{name} would flag most accounts, so those with verdicts are probably unlike the "
+            "rest. It flags none. Add verdicts on accounts drawn at random.",
+        )
+    return (
+        scores,
+        flags,
+        f"{name} flags only accounts that outscore {count(len(held_out), 'genuine account')} held "
+        f"out of its training, so that about {_FALSE_DISCOVERY_RATE:.0%} of the flags are false at "
+        "most, if those are typical. With few genuine verdicts, that leaves none.",
+    )
+
+
+def _with_fakes(X: Profiles, rng: np.random.Generator) -> Profiles:
+    attacks = [
+        model(attack_size=0.05, intent=intent)
+        for model in (RandomAttack, AverageAttack, BandwagonAttack)
+        for intent in ("push", "nuke")
+    ]
+    return MixedAttack(attacks, random_state=int(rng.integers(2**31))).fit_transform(X)
+
+
+def _plain_facts(X: Profiles, detector: str) -> list[str]:
+    means = pd.Series(X.matrix.sum(axis=1)) / X.lengths
+    return [
+        f"{detector} gives no reasons. It has {count(length, 'rating')}, with a mean of {mean:.2f}."
+        for length, mean in zip(X.lengths, means, strict=True)
+    ]

@@ -1,0 +1,56 @@
+"""skshill inject."""
+
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from skshill.cli._catalogue import make_attack
+from skshill.cli._files import check_absent, choose_folder, load_ratings
+from skshill.cli._terminal import count, progress, say
+from skshill.io import write_ratings, write_table
+
+
+def inject(
+    ratings: Path,
+    *,
+    attack: str,
+    attack_size: float,
+    filler_size: float | None,
+    intent: str,
+    target: tuple[str, ...],
+    timing: str,
+    out: Path | None,
+    seed: int,
+    **options: Any,
+) -> None:
+    folder = choose_folder(out, "skshill-attacked")
+    copy, labels = folder / "ratings.csv", folder / "labels.csv"
+    check_absent(copy, labels)
+    if not attack_size:
+        raise ValueError("--attack-size must be above 0.")
+    X, _ = load_ratings(ratings, **options)
+
+    progress("Planting the attack")
+    sizes = {
+        "n_fakes" if isinstance(attack_size, int) else "attack_size": attack_size,
+        "n_fillers" if isinstance(filler_size, int) else "filler_size": filler_size,
+    }
+    targets = list(target) or None
+    model = make_attack(
+        attack, **sizes, intent=intent, targets=targets, timing=timing, random_state=seed
+    )
+    attacked, y = model.inject(X)
+
+    folder.mkdir(parents=True, exist_ok=True)
+    write_ratings(attacked, copy)
+    write_table(pd.DataFrame({"id": attacked.user_ids, "label": y}).sort_values("id"), labels)
+    say()
+    say(
+        f"Planted {count(y.sum(), 'fake user')} with "
+        f"{count(attacked.matrix.nnz - X.matrix.nnz, 'rating')}, who {intent} item "
+        f"{', '.join(model.targets_)}.",
+        bold=True,
+    )
+    say(f"Ratings: {copy}")
+    say(f"Labels:  {labels} (1 is planted, 0 was in the file)")

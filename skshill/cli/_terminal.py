@@ -1,0 +1,102 @@
+"""What the command prints: results on standard output, progress and errors on standard error."""
+
+import logging
+import re
+import sys
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any, TextIO
+
+import click
+
+MISTAKE, FLAGGED, INTERRUPTED = 2, 3, 130
+
+
+def visible(text: object) -> str:
+    """Spell out the characters that could move the cursor, reorder text or hide in it."""
+    return "".join(
+        character if character.isprintable() else character.encode("unicode_escape").decode()
+        for character in str(text)
+    )
+
+
+def say(text: str = "", *, err: bool = False, **style: Any) -> None:
+    """Print one line, whatever the text in it and whatever the terminal's encoding."""
+    stream: TextIO = sys.stderr if err else sys.stdout
+    encoding = stream.encoding or "utf-8"
+    click.secho(
+        visible(text).encode(encoding, "backslashreplace").decode(encoding), err=err, **style
+    )
+
+
+def progress(text: str) -> None:
+    say(f"{text} ...", err=True, dim=True)
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def in_options(message: object, prefix: str = "") -> str:
+    """Turn the Python arguments that a message names into the command's options."""
+    command = click.get_current_context().command
+    names = [parameter.name or "" for parameter in command.params]
+    keywords = "|".join(name.removeprefix(prefix) for name in names if name.startswith(prefix))
+
+    def as_option(found: re.Match[str]) -> str:
+        if found[1] is None:
+            return found[0]
+        name = f"{prefix}{found[1]}".replace("_", "-")
+        return {"True": f"--{name}", "False": f"--no-{name}"}.get(found[2], f"--{name} ")
+
+    # What stands in single quotes is the file's own text.
+    return re.sub(rf"(?<!\w)'[^']*'|(?<![\w/])({keywords})=(True|False)?", as_option, str(message))
+
+
+@contextmanager
+def plain_errors() -> Iterator[None]:
+    """Print warnings and a user's mistakes as one line each, with no traceback."""
+
+    def show(message: Warning | str, *_: Any, **__: Any) -> None:
+        say(f"Warning: {message}", err=True, fg="yellow")
+
+    try:
+        with warnings.catch_warnings():
+            warnings.showwarning = show
+            yield
+    except BrokenPipeError:
+        raise
+    except (ValueError, OSError, MemoryError) as error:
+        say(f"Error: {str(error) or 'there is not enough memory.'}", err=True, fg="red")
+        raise SystemExit(MISTAKE) from None
+    except KeyboardInterrupt:
+        say("Interrupted.", err=True)
+        raise SystemExit(INTERRUPTED) from None
+
+
+@contextmanager
+def reader_notes(prefix: str = "") -> Iterator[list[str]]:
+    """Collect and print what a reader logs and warns of. ``prefix`` is that of its options."""
+    notes: list[str] = []
+
+    class Collector(logging.Handler):
+        def emit(self, record: logging.LogRecord) -> None:
+            notes.append(record.getMessage())
+            say(f"  {notes[-1]}")
+
+    logger, collector = logging.getLogger("skshill.io"), Collector()
+    level = logger.level
+    logger.setLevel(logging.INFO)
+    logger.addHandler(collector)
+    try:
+        with warnings.catch_warnings(record=True, action="always", category=UserWarning) as caught:
+            yield notes
+    except ValueError as error:
+        raise ValueError(in_options(error, prefix)) from error
+    finally:
+        logger.removeHandler(collector)
+        logger.setLevel(level)
+    for warning in caught:
+        notes.append(f"Warning: {warning.message}")
+        say(f"  {notes[-1]}", fg="yellow")
