@@ -1,0 +1,251 @@
+"""The estimator."""
+
+from copy import copy
+from numbers import Real
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike, NDArray
+from scipy.special import expit
+
+from skshill._fitting import forget_fit
+from skshill._sklearn import fit_context
+from skshill.detectors._base import BaseShillingClassifier
+from skshill.detectors._caution import FALSE_ALARM_RATE, Caution
+from skshill.detectors.campaigns import CampaignDetector
+from skshill.detectors.shilling._leads import LeadLearner
+from skshill.detectors.shilling._lesson import Lesson, Users
+from skshill.detectors.shilling._queue import Queue, prior_odds
+from skshill.detectors.shilling._reasons import Reasons
+from skshill.detectors.shilling._sample import SampleLearner
+from skshill.detectors.shilling._site import Company, Floats, Ints, Site
+from skshill.detectors.shilling._traits import Traits
+from skshill.detectors.shilling._verdicts import may_be_a_sample, read_verdicts
+from skshill.profiles import Profiles, ProfilesLike, attack_label, check_profiles
+
+# If the unlabelled users seem to hide more surplus attackers than this for each confirmed one, the
+# likelier cause is that the verdicts are no fair sample.
+_MOST_ADDED = 2
+_NO_RATINGS = -20.0
+
+
+class ShillingClassifier(BaseShillingClassifier):
+    """Tell attackers from genuine users with whatever labels there are, -1 being unknown.
+
+    It starts from what `CampaignDetector` finds without labels. Verdicts that cover the site train
+    a calibrated model, which is then adjusted to the unlabelled users. Verdicts that are few, of
+    one class or from the top of the queue serve as leads: they raise their lookalikes and clear
+    false campaigns, and leave the rest of the queue as it is.
+
+    Give ``fit`` every user whom you want judged. New users can be scored later, but a campaign
+    that is wholly new shows only once its ratings are in ``fit``. The result is deterministic.
+
+    Parameters
+    ----------
+    false_alarm_rate : float or None, default=0.005
+        Where most attackers in training are injected, the threshold is raised until the genuine
+        users, scored out of fold, show no significant excess over this rate. Nor is anyone flagged
+        who is under half as long as every training profile. None does neither.
+    pos_label : label, default=None
+        The attack class. Unless labels are 0/1 or boolean, it is needed for unknown labels,
+        injected rows, `score` and `explain`, and for campaigns to count against their accounts.
+
+    Attributes
+    ----------
+    classes_ : ndarray of shape (2,)
+    transduction_ : ndarray of shape (n_users,)
+        For each user who was not injected, the given label, or else the predicted one.
+    calibrated_ : bool
+        Whether the verdicts were taken as a sample of the site. If not, probabilities rank the
+        users and set the flags, but are no estimate of a frequency.
+    campaigns_ : DataFrame
+        That of ``detector_``, with each campaign's verdicts counted in ``n_confirmed`` and
+        ``n_cleared``.
+    detector_ : CampaignDetector
+        Fitted on the same users.
+    n_features_in_, item_ids_, scale_
+        Of the training data.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from skshill.attacks import AverageAttack
+    >>> from skshill.datasets import make_ratings
+    >>> attack = AverageAttack(n_fakes=30, targets=7, random_state=0)
+    >>> X, truth = attack.inject(make_ratings(300, 600, random_state=0))
+    >>> y = np.full(len(X), -1)
+    >>> y[-3:] = 1
+    >>> classifier = ShillingClassifier().fit(X, y)
+    >>> classifier.score(X, truth) > 0.95
+    True
+    """
+
+    takes_unknown_labels = True
+    _parameter_constraints = {
+        "false_alarm_rate": FALSE_ALARM_RATE,
+        "pos_label": [Real, str, "boolean", None],
+    }
+
+    def __init__(self, *, false_alarm_rate: float | None = 0.005, pos_label: Any = None) -> None:
+        self.false_alarm_rate = false_alarm_rate
+        self.pos_label = pos_label
+
+    @fit_context(prefer_skip_nested_validation=True)
+    def fit(self, X: ProfilesLike, y: ArrayLike | None = None) -> Self:
+        """Learn from the verdicts and from everyone's ratings.
+
+        Parameters
+        ----------
+        X : Profiles, sparse matrix, array or wide DataFrame of shape (n_users, n_items)
+            Rows that an attack injected are learned as attacks, and count in no statistic.
+        y : array-like of shape (n_users,), default=None
+            For the users who were not injected, with -1 for unknown. Beside -1, one of 0 and 1 or
+            both may be absent. If None, they are all genuine.
+        """
+        forget_fit(self)
+        profiles = check_profiles(self, X, reset=True)
+        given, classes, self._attack = read_verdicts(profiles, y, self.pos_label)
+        real, verdicts = profiles[~profiles.injected], given[~profiles.injected]
+        self.detector_ = CampaignDetector().fit(real)
+        self._site = Site(real, verdicts)
+        company, evidence = Company(self._site), self.detector_.evidence_
+        self._traits = Traits(company)
+        self._queue = Queue(self.detector_, self._traits.fitted, verdicts)
+        parts = [Users(company, self._traits.fitted, self._queue.by_signs(evidence))]
+        if profiles.injected.any():
+            fakes = profiles[profiles.injected]
+            fakes.injected[:] = False
+            parts.append(self._describe_new(fakes)[0])
+        self._learn(Lesson(parts, np.append(verdicts, given[profiles.injected])))
+
+        known = given >= 0
+        self._caution, guarded = Caution.plan(
+            profiles[known], given[known], np.ones(known.sum()), self.false_alarm_rate, 0
+        )
+        learned = self._learner.fitted
+        self._offset = self._caution.shift(learned[verdicts == 0]) if guarded.any() else 0.0
+        self._odds = self._combine(real, learned, self._queue.places, self._queue.accused)
+
+        self.classes_ = classes
+        self.transduction_ = self._labels(np.where(verdicts < 0, self._odds > 0, verdicts))
+        campaign_of, n_campaigns = self.detector_.campaign_of_, len(self.detector_.campaigns_)
+        n_cleared, n_confirmed = (
+            np.bincount(campaign_of[(campaign_of >= 0) & (verdicts == label)], None, n_campaigns)
+            for label in (0, 1)
+        )
+        self.campaigns_ = self.detector_.campaigns_.assign(
+            n_confirmed=n_confirmed, n_cleared=n_cleared
+        )
+        return self
+
+    def decision_function(self, X: ProfilesLike) -> Floats:
+        """Return each user's log-odds of ``classes_[1]``.
+
+        A user who was labelled in ``fit`` gets a second opinion, not their label back.
+        """
+        odds = self._attack_odds(*self._line_up(X))
+        return -odds if self._attack == 0 else odds
+
+    def predict_proba(self, X: ProfilesLike) -> Floats:
+        """Return each user's probability of each of ``classes_``."""
+        odds = self.decision_function(X)
+        return expit(np.column_stack([-odds, odds]))
+
+    def predict(self, X: ProfilesLike) -> NDArray[Any]:
+        """Return the label of each user."""
+        return self._labels(self._attack_odds(*self._line_up(X)) > 0)
+
+    def explain(self, X: ProfilesLike, users: Any = None) -> pd.Series:
+        """Return reasons that can be checked against the ratings, indexed by user id.
+
+        Parameters
+        ----------
+        X : Profiles, sparse matrix, array or wide DataFrame of shape (n_users, n_items)
+        users : user id or list of them, default=None
+            Users of ``X``. By default the flagged ones, the most suspicious first.
+        """
+        profiles, twins = self._line_up(X)
+        attack_label(self.classes_, self.pos_label)
+        odds, ids = self._attack_odds(profiles, twins), pd.Index(profiles.user_ids, name="user")
+        if users is None:
+            rows = np.argsort(-odds, kind="stable")[: (odds > 0).sum()]
+        else:
+            wanted = list(users) if pd.api.types.is_list_like(users) else [users]
+            rows, missing = ids.get_indexer_non_unique(wanted)
+            if len(missing):
+                raise ValueError(
+                    f"users names {wanted[missing[0]]!r}, who is not in X. Pass user ids, such as "
+                    f"{ids[:3].tolist()}."
+                )
+        texts = self._tell(profiles[rows], twins[rows], odds[rows] > 0)
+        return pd.Series(texts, ids[rows], str, "reason")
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "campaigns_")
+
+    def _learn(self, lesson: Lesson) -> None:
+        self._learner: SampleLearner | LeadLearner
+        self.calibrated_ = may_be_a_sample(lesson.verdicts, self._queue.places)
+        if self.calibrated_:
+            self._learner = SampleLearner(lesson, self._traits)
+            self.calibrated_ = self._learner.n_added <= _MOST_ADDED * (lesson.verdicts == 1).sum()
+        if not self.calibrated_:
+            self._learner = LeadLearner(lesson, self._queue.accused > 0)
+
+    def _combine(self, X: Profiles, learned: Floats, places: Floats, accused: Floats) -> Floats:
+        odds = self._caution.spare_newcomers(learned + self._offset, X)
+        if not self.calibrated_:
+            odds = np.logaddexp(odds, prior_odds(places))
+        if self._attack is not None:
+            odds = np.logaddexp(odds, accused)
+        return np.where(X.lengths > 0, odds, _NO_RATINGS)
+
+    def _describe_new(self, X: Profiles) -> tuple[Users, pd.DataFrame]:
+        company, evidence = Company(self._site, X), self.detector_.evidence_of(X)
+        return Users(
+            company, self._traits.describe(company), self._queue.by_signs(evidence)
+        ), evidence
+
+    def _line_up(self, X: ProfilesLike) -> tuple[Profiles, Ints]:
+        """Return ``X`` with the site's items first, and the site's row that each user equals."""
+        profiles = copy(check_profiles(self, X, reset=False, keep_new_items=True))
+        profiles.injected = np.zeros(len(profiles), bool)
+        if self._site.period is None:
+            profiles.times = None
+        elif profiles.times is None:
+            raise ValueError(
+                "X has no times, but the ratings in fit had. Pass Profiles with times, or fit "
+                "without them."
+            )
+        return profiles, self._site.find(profiles)
+
+    def _attack_odds(self, X: Profiles, twins: Ints) -> Floats:
+        odds = self._odds[twins]
+        if (is_new := twins < 0).any():
+            users, evidence = self._describe_new(X[is_new])
+            odds[is_new] = self._combine(
+                users.company.X,
+                self._learner.log_odds(users),
+                self._queue.place_new(evidence),
+                self._queue.accuse_new(evidence, users.traits),
+            )
+        return odds
+
+    def _labels(self, is_attack: NDArray[Any]) -> NDArray[Any]:
+        return self.classes_[(is_attack != (self._attack == 0)).astype(np.intp)]
+
+    def _tell(self, X: Profiles, twins: Ints, flagged: NDArray[np.bool_]) -> list[str]:
+        is_new = twins < 0
+        own = Reasons(Company(self._site), self._odds) if not is_new.all() else None
+        new = Reasons(Company(self._site, X), self._odds) if is_new.any() else None
+        texts = []
+        for row, twin in enumerate(twins):
+            sentences = [] if flagged[row] else ["Not flagged."]
+            if twin >= 0 and self.detector_.labels_[twin]:
+                sentences.append(self.detector_.explain([self._site.X.user_ids[twin]]).iloc[0])
+            reasons = new if twin < 0 else own
+            assert reasons is not None
+            sentences += reasons.tell(row if twin < 0 else twin, flagged=bool(flagged[row]))
+            texts.append(" ".join(sentences))
+        return texts

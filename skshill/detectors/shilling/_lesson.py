@@ -1,0 +1,36 @@
+"""What the learners are given."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from skshill.detectors.shilling._site import Company, Floats, Ints
+from skshill.detectors.shilling._traits import Table, undated
+
+
+class Users(NamedTuple):
+    """Users as the learners see them."""
+
+    company: Company
+    traits: Table
+    #: The part of CampaignDetector's score that new users have too, as a normal score.
+    queue: Floats
+
+    @property
+    def plain(self) -> Table:
+        """What linear models see: the queue, and then the traits without the date."""
+        return np.column_stack([self.queue.astype(np.float32), undated(self.traits, self.company)])
+
+
+class Lesson(NamedTuple):
+    """The site's users, followed by any injected ones, and a verdict for each."""
+
+    parts: list[Users]
+    verdicts: Ints
+
+    def gather(self, describe: Callable[[Users], NDArray[Any]]) -> NDArray[Any]:
+        """Describe each part, and join the rows."""
+        tables = [describe(part) for part in self.parts]
+        return np.concatenate(tables) if len(tables) > 1 else tables[0]

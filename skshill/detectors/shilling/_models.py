@@ -1,0 +1,143 @@
+"""Logistic models and trees, fitted in folds that depend on no id and no order."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+from scipy.special import expit
+from sklearn.ensemble import HistGradientBoostingClassifier
+from sklearn.linear_model import LogisticRegression
+
+from skshill.detectors.shilling._site import Floats, Ints, Mask
+
+_N_FOLDS = 4
+# Larger classes are thinned to this many rows.
+_MOST_ROWS = 30_000
+# Keeps the intercept finite where a fold has one class.
+_INTERCEPT_PENALTY = 0.01
+
+
+class Logistic(NamedTuple):
+    """A linear model of the log-odds."""
+
+    coef: Floats
+    intercept: float
+    #: Laplace's approximation of the log marginal likelihood, up to a constant.
+    evidence: float
+
+    @classmethod
+    def fit(
+        cls, table: NDArray[Any], y: NDArray[Any], weights: Any, penalty: Any, prior: Any = 0.0
+    ) -> Self:
+        """Fit by Newton's method, with a ridge ``penalty`` that pulls towards ``prior``."""
+        design = np.column_stack([table, np.ones(len(table))])
+        ones = np.ones(table.shape[1])
+        penalties, centre = (
+            np.append(penalty * ones, _INTERCEPT_PENALTY),
+            np.append(prior * ones, 0),
+        )
+
+        def loss(coef: Floats) -> float:
+            odds = design @ coef
+            misfit = weights * (np.logaddexp(0, odds) - y * odds)
+            return misfit.sum() + penalties @ (coef - centre) ** 2 / 2
+
+        coef = np.zeros(len(centre))
+        for _ in range(100):
+            chance = expit(design @ coef)
+            slope = design.T @ (weights * (chance - y)) + penalties * (coef - centre)
+            scaled = design * np.sqrt(weights * chance * (1 - chance))[:, None]
+            curvature = scaled.T @ scaled + np.diag(penalties)
+            step = np.linalg.solve(curvature, slope)
+            before = loss(coef)
+            while loss(coef - step) > before + 1e-6:
+                step /= 2
+            coef -= step
+            if slope @ step < 1e-8:
+                break
+        freedom = np.linalg.slogdet(curvature)[1] - np.log(penalties).sum()
+        return cls(coef[:-1], coef[-1], -loss(coef) - freedom / 2)
+
+    def decision_function(self, table: NDArray[Any]) -> Floats:
+        """Return the log-odds."""
+        # Unlike @, this makes no float64 copy of the table.
+        return np.einsum("ij,j->i", table, self.coef) + self.intercept
+
+
+def likeliest_fit(
+    table: NDArray[Any], y: NDArray[Any], weights: Any, penalties: list[Any], prior: Any
+) -> tuple[Logistic, Any]:
+    """Return the model with the most evidence, and which of the ``penalties`` it has."""
+    fits = [(Logistic.fit(table, y, weights, penalty, prior), penalty) for penalty in penalties]
+    return max(fits, key=lambda fit: fit[0].evidence)
+
+
+def fit_trees(table: NDArray[Any], y: Mask, weights: Floats) -> Any:
+    """Fit boosted trees."""
+    trees = HistGradientBoostingClassifier(
+        max_iter=80,
+        max_leaf_nodes=16,
+        min_samples_leaf=max(10, min(40, len(y) // 100)),
+        l2_regularization=1,
+        max_features=0.3,
+        max_bins=63,
+        early_stopping=False,
+        random_state=0,
+    )
+    # Weights make the binning many times slower.
+    return trees.fit(table, y, None if (weights == 1).all() else weights)
+
+
+def fit_items(votes: Any, y: Mask, weights: Floats) -> Any:
+    """Fit a weight for each column of a sparse matrix whose rows have a norm of 1."""
+    return LogisticRegression(C=20, solver="liblinear", random_state=0).fit(votes, y, weights)
+
+
+class Folds:
+    """Training rows in a fixed order, dealt into folds. Equal rows share a fold.
+
+    Parameters
+    ----------
+    table : ndarray of shape (n_rows, n_columns)
+        It must not depend on the order of users or items, down to the last bit.
+    targets : ndarray of shape (n_rows,)
+        1, 0, or -1 for a row that is not trained on.
+    """
+
+    def __init__(self, table: NDArray[Any], targets: Ints) -> None:
+        used = np.flatnonzero(targets >= 0)
+        hashes = pd.util.hash_pandas_object(pd.DataFrame(table[used]), index=False).to_numpy()
+        _, groups = np.unique(hashes, return_inverse=True)
+        shares = np.bincount(groups, targets[used]) / np.bincount(groups)
+        places = np.argsort(np.argsort(shares, kind="stable"))
+        self.of_row = np.full(len(table), -1)
+        self.of_row[used] = places[groups] % _N_FOLDS
+
+        ordered = used[np.argsort(hashes)]
+        classes = [ordered[targets[ordered] == label] for label in (0, 1)]
+        strides = np.array([len(rows) // (_MOST_ROWS + 1) + 1 for rows in classes])
+        self.rows = np.concatenate([rows[::n] for rows, n in zip(classes, strides, strict=True)])
+        self.y = targets[self.rows] == 1
+        self.weights = strides[targets[self.rows]].astype(np.float64)
+
+
+class Bag:
+    """One model for each fold, fitted on the other folds' rows of a dense or sparse table."""
+
+    def __init__(self, fit: Callable[..., Any], table: Any, folds: Folds) -> None:
+        trained = [folds.of_row[folds.rows] != fold for fold in range(_N_FOLDS)]
+        self._models = [
+            fit(table[folds.rows[kept]], folds.y[kept], folds.weights[kept]) for kept in trained
+        ]
+
+    def log_odds(self, table: Any, folds: Folds | None = None) -> Floats:
+        """Return the models' mean, or for a training row that of the model that never saw it."""
+        of_row = np.full(table.shape[0], -1) if folds is None else folds.of_row
+        odds = np.zeros(len(of_row))
+        for fold, model in enumerate(self._models):
+            rows = (of_row == fold) | (of_row < 0)
+            if rows.any():
+                odds[rows] += model.decision_function(table if rows.all() else table[rows])
+        return odds / np.where(of_row < 0, _N_FOLDS, 1)

@@ -1,0 +1,101 @@
+"""Reasons that can be checked against the ratings and the verdicts."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from skshill.detectors.shilling._links import tally
+from skshill.detectors.shilling._site import DAY, Company, Floats, Ints, Mask
+
+_MOST_ITEMS_TOLD, _MOST_FACTS_TOLD = 2, 2
+# A fact is told if at most this share of the site's users is as far out, on the attackers' side.
+_TELLING_SHARE = 0.25
+
+
+def facts(company: Company) -> dict[str, Floats]:
+    """Return plain measures of each user by their wording. They are NaN where they do not exist."""
+    X, n_others = company.X, company.size("item")
+    unit = np.abs(company.site.X.matrix.data).max() or 1.0
+
+    def mean(values: Floats, counted: Floats) -> Floats:
+        total, count = (company.reduce(np.add, each) for each in (values, counted))
+        return np.divide(total, count, out=np.full(len(X), np.nan), where=count > 0)
+
+    ones, is_shared = np.ones(X.matrix.nnz), 1.0 * (n_others > 0)
+    others = unit * company.total("item", company.site.X.matrix.data / unit)
+    others /= np.maximum(n_others, 1)
+    measures = {
+        "Its number of ratings is {:,.0f}": 1.0 * X.lengths,
+        "Its mean rating is {:.2f}": mean(X.matrix.data, ones),
+        "Other raters give its items {:.2f} on average": mean(others * is_shared, is_shared),
+        "Its ratings lie {:.2f} from the other raters' mean on average": mean(
+            np.abs(X.matrix.data - others) * is_shared, is_shared
+        ),
+        "Its items have {:,.1f} other raters on average": mean(n_others, ones),
+    }
+    if X.times is not None:
+        span = company.reduce(np.maximum, X.times) - company.reduce(np.minimum, X.times)
+        measures["Its ratings span {:,.1f} days"] = np.where(X.lengths > 1, span / DAY, np.nan)
+    return {wording: values.round(9) for wording, values in measures.items()}
+
+
+class Reasons:
+    """Puts into words why users are suspected.
+
+    Parameters
+    ----------
+    company : Company
+    odds : ndarray of shape (n_site_users,)
+        The site's log-odds of attack, which say on which side of each fact the attackers are.
+    """
+
+    def __init__(self, company: Company, odds: Floats) -> None:
+        self._X = company.X
+        self._attack, self._genuine = tally(company, "side")
+        self._n_others = company.size("side")
+        self._is_high: Mask = company.groups("side") % 2 == 1
+        self._middle = (company.site.X.scale.lowest + company.site.X.scale.highest) / 2
+        self._facts = facts(company)
+        self._site: dict[str, tuple[Floats, bool]] = {}
+        suspects: Mask = odds >= min(0, np.quantile(odds, 0.95))
+        for wording, values in (self._facts if company.is_own else facts(company.hosts)).items():
+            ordered = np.sort(values[~np.isnan(values)])
+            theirs = values[suspects & ~np.isnan(values)]
+            if len(theirs):
+                self._site[wording] = ordered, np.median(theirs) >= np.median(ordered)
+
+    def tell(self, row: int, *, flagged: bool) -> list[str]:
+        """Return sentences on one user."""
+        if not self._X.lengths[row]:
+            return ["It has no ratings."]
+        return [*self._shared_ratings(row), *self._striking_facts(row, flagged)]
+
+    def _shared_ratings(self, row: int) -> Iterator[str]:
+        stored: Ints = np.arange(*self._X.matrix.indptr[row : row + 2])
+        attack, genuine = self._attack[stored], self._genuine[stored]
+        weight = attack**2 / (self._n_others[stored] + 1) * (attack > genuine)
+        for place in np.argsort(-weight, kind="stable")[:_MOST_ITEMS_TOLD]:
+            if weight[place] > weight.max() / 2:
+                at = stored[place]
+                side = "above" if self._is_high[at] else "at or below"
+                yield (
+                    f"It rated item {self._X.item_ids[self._X.matrix.indices[at]]} at "
+                    f"{self._X.matrix.data[at]:g}; other accounts that rated it {side} "
+                    f"{self._middle:g}: {self._n_others[at]:,.0f}, of which {attack[place]:,.0f} "
+                    f"confirmed as attack and {genuine[place]:,.0f} as genuine."
+                )
+
+    def _striking_facts(self, row: int, flagged: bool) -> list[str]:
+        found = []
+        for wording, (ordered, is_high) in self._site.items():
+            value = self._facts[wording][row]
+            if not np.isnan(value):
+                below = np.searchsorted(ordered, value, "left" if is_high else "right")
+                share = (len(ordered) - below if is_high else below) / len(ordered)
+                found.append((share, wording.format(value), "high" if is_high else "low"))
+        found.sort()
+        telling = [fact for fact in found if fact[0] <= _TELLING_SHARE] or found[:flagged]
+        return [
+            f"{text} ({share:.1%} of users are as {end})."
+            for share, text, end in telling[:_MOST_FACTS_TOLD]
+        ]
