@@ -1,5 +1,6 @@
 """Generated ratings with the statistics of real ones."""
 
+from collections.abc import Sequence
 from numbers import Integral
 from typing import Any
 
@@ -9,6 +10,7 @@ from scipy import sparse
 
 from skshill._sampling import MOST_RATINGS, draw_distinct, make_generator, starts_of
 from skshill._sklearn import Interval, validate_params
+from skshill.datasets._crowds import CROWDS, add_crowds
 from skshill.profiles import Profiles
 
 _N_FACTORS = 4
@@ -26,6 +28,7 @@ _COUNT = Interval(Integral, 1, None, closed="left")
         "n_tastes": [Interval(Integral, 1, 1000, closed="both")],
         "n_days": [_COUNT],
         "scale": ["array-like"],
+        "crowds": [list, tuple],
         "random_state": ["random_state"],
     },
     prefer_skip_nested_validation=True,
@@ -39,6 +42,7 @@ def make_ratings(
     n_tastes: int = 12,
     n_days: int = 1000,
     scale: tuple[float, float, float] = (1, 5, 1),
+    crowds: Sequence[str] = (),
     random_state: Any = None,
 ) -> Profiles:
     """Generate the ratings of genuine users.
@@ -64,6 +68,12 @@ def make_ratings(
         The period that the times cover. They are whole seconds, from 1 January 2020.
     scale : (lowest, highest, step), default=(1, 5, 1)
         A step of 0 gives continuous ratings.
+    crowds : list of str, default=()
+        Genuine crowds, which bring users, items and ratings on top of the numbers above, and come
+        last. ``"launch"``: a rush to praise a new item on its first day. ``"polarising"``: an item
+        that communities love or hate. ``"fans"``: a niche that only its admirers rate.
+        ``"one_review"``: accounts with one rating, mostly extreme. ``"questionnaire"``: ten items
+        that newcomers rate on joining.
     random_state : int, RandomState or None, default=None
 
     Returns
@@ -82,6 +92,8 @@ def make_ratings(
     if min_ratings is None:
         min_ratings = max(1, min(n_ratings // n_users // 5, 20))
     _check_sizes(n_users, n_items, n_ratings, min_ratings)
+    if unknown := [name for name in crowds if name not in CROWDS]:
+        raise ValueError(f"crowds names {unknown[0]!r}. Choose among {list(CROWDS)}.")
     grid = Profiles(sparse.csr_array((1, 1)), scale=scale).scale
 
     rng = make_generator(random_state)
@@ -103,12 +115,13 @@ def make_ratings(
     timed.sort_indices()
     liking = _draw_liking(timed, popularity, tastes[:, taste_of], item_factors, rng)
     ratings = grid.snap(grid.lowest + liking * (grid.highest - grid.lowest))
-    return Profiles(
+    X = Profiles(
         sparse.csr_array((ratings, timed.indices, timed.indptr), timed.shape),
         times=timed.data,
         item_ids=np.arange(n_items),
         scale=grid,
     )
+    return add_crowds(X, crowds, taste_of, rng) if crowds else X
 
 
 def _check_sizes(n_users: int, n_items: int, n_ratings: int, min_ratings: int) -> None:

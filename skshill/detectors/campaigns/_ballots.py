@@ -1,12 +1,14 @@
-"""The ratings, arranged by item. A *vote* is one level of rating given to one item."""
+"""The ratings, arranged by item."""
 
-from typing import Any, TypeAlias
+from copy import copy
+from typing import Any, NamedTuple, Self, TypeAlias
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 from scipy import sparse
 
+from skshill._sampling import starts_of
 from skshill.profiles import Profiles
 
 Floats: TypeAlias = NDArray[np.float64]
@@ -15,6 +17,27 @@ Mask: TypeAlias = NDArray[np.bool_]
 
 _MOST_LEVELS = 11
 N_CLASSES = 8
+_WELL_KNOWN = 0.98
+# A profile with fewer ratings is *short*: it shows no pattern.
+SHORTEST_TELLING = 4
+
+
+class Band(NamedTuple):
+    """One level of rating, or neighbouring ones, from ``low`` to ``high``."""
+
+    low: int
+    high: int
+
+    def holds(self, levels: Ints) -> Mask:
+        """Say which of ``levels`` are in the band."""
+        return (self.low <= levels) & (levels <= self.high)
+
+
+class Vote(NamedTuple):
+    """A rating within one band, given to one item."""
+
+    item: int
+    band: Band
 
 
 class Ballots:
@@ -26,10 +49,14 @@ class Ballots:
         ``times`` may be None.
     counts, totals : ndarray of shape (n_items,)
         The number and the sum of each item's ratings.
+    lengths, is_short : ndarray of shape (n_users,)
     popularity : ndarray of shape (n_items,)
         The share of all ratings that went to less rated items.
     classes : ndarray of shape (n_items,)
         Classes of popularity, each with about as many ratings.
+    well_known : float
+        The number of ratings that only the best known items exceed.
+    level_values : ndarray of shape (n_levels,)
     edges : ndarray of shape (n_levels - 1,)
         The ratings at which the next level begins.
     """
@@ -40,6 +67,7 @@ class Ballots:
         by_item = places.tocsc()
         self.users, self.starts = by_item.indices, by_item.indptr.astype(np.int64)
         self.lengths, self.counts = X.lengths, np.diff(self.starts)
+        self.is_short = self.lengths < SHORTEST_TELLING
         self.items = np.repeat(np.arange(X.shape[1], dtype=np.int32), self.counts)
         self.ratings = matrix.data[by_item.data]
         self.times = None if X.times is None else X.times[by_item.data]
@@ -52,16 +80,35 @@ class Ballots:
         self.edges = (self.level_values[1:] + self.level_values[:-1]) / 2
         self.levels = np.digitize(self.ratings, self.edges).astype(np.int8)
         self.popularity = mid_ranks(self.counts, self.counts)
+        self.well_known = np.quantile(self.counts, _WELL_KNOWN)
         self.classes = (self.popularity * N_CLASSES).astype(np.int8)
+
+    def of_users(self, kept: Mask) -> Self:
+        """Return the ratings of the ``kept`` users, with the same levels and classes.
+
+        Only what the null hypothesis needs is kept up: who rated what, and at which level.
+        """
+        subset, chosen = copy(self), kept[self.users]
+        for name in ("users", "items", "levels"):
+            setattr(subset, name, getattr(self, name)[chosen])
+        subset.lengths = self.lengths * kept
+        subset.counts = np.bincount(subset.items, minlength=len(self.counts))
+        subset.starts = starts_of(subset.counts)
+        return subset
 
     def of(self, item: int) -> slice:
         """Return where the ratings of ``item`` are."""
         return slice(self.starts[item], self.starts[item + 1])
 
-    def raters(self, item: int, level: int) -> tuple[Ints, Ints]:
-        """Return the users who rated ``item`` at ``level``, and those who rated it otherwise."""
-        users, cast = self.users[self.of(item)], self.levels[self.of(item)] == level
-        return users[cast], users[~cast]
+    def raters(self, vote: Vote) -> tuple[Ints, Ints]:
+        """Return the users who cast ``vote``, and those who rated its item otherwise."""
+        where = self.of(vote.item)
+        cast = vote.band.holds(self.levels[where])
+        return self.users[where][cast], self.users[where][~cast]
+
+    def is_push(self, band: Band) -> bool:
+        """Say if ``band`` lies in the upper half of the scale."""
+        return 2 * band.low >= self.n_levels
 
 
 def mid_ranks(values: NDArray[Any], weights: NDArray[Any] | None = None) -> Floats:
@@ -69,6 +116,11 @@ def mid_ranks(values: NDArray[Any], weights: NDArray[Any] | None = None) -> Floa
     places = np.unique(values, return_inverse=True)[1]
     mass = np.bincount(places, weights)
     return ((mass.cumsum() - mass / 2) / mass.sum())[places]
+
+
+def quantile_edges(values: NDArray[Any], n_bins: int) -> NDArray[Any]:
+    """Return up to ``n_bins - 1`` values at which `np.digitize` makes bins of about one size."""
+    return np.unique(np.sort(values)[np.arange(1, n_bins) * len(values) // n_bins])
 
 
 def _level_values(ratings: Floats) -> Floats:

@@ -21,7 +21,7 @@ def coherence(matrix: sparse.csr_array, ballots: Ballots, item_keys: Keys) -> Fl
     Tastes are the leading singular vectors of who rated what, beyond popularity.
     """
     rated = sparse.csr_array((np.ones(matrix.nnz), matrix.indices, matrix.indptr), matrix.shape)
-    is_telling = ballots.lengths > 1
+    is_telling = ~ballots.is_short
     rated, lengths = rated[is_telling], ballots.lengths[is_telling, None]
     counts = rated.sum(axis=0)[:, None]
     in_class = sparse.csr_array((np.ones(len(counts)), (ballots.classes, np.arange(len(counts)))))

@@ -13,15 +13,15 @@ from skshill._fitting import forget_fit
 from skshill._sklearn import Interval, fit_context
 from skshill.detectors.campaigns._ballots import Ballots
 from skshill.detectors.campaigns._reasons import Reasons
-from skshill.detectors.campaigns._search import Search
+from skshill.detectors.campaigns._search import find_campaigns
 from skshill.detectors.campaigns._signs import Signs
 from skshill.detectors.campaigns._traits import Traits, per_user
 from skshill.profiles import ProfilesInputMixin, ProfilesLike, as_profiles, check_profiles
 
 # A flag outweighs all the other parts of a score together.
 _FLAG, _BELIEF, _MOST_NEAR_MISS = 40, 10, 5
-# A profile begins to count as odd in the top 2% of the users, and counts for at most 3.
-_ODD_SHARE, _MOST_ODD = 0.02, 3
+# A profile begins to count as odd this many median deviations out, and counts for at most 2.
+_ODD_FROM, _MOST_ODD = 8, 2
 
 
 class CampaignDetector(ProfilesInputMixin, BaseEstimator):
@@ -88,10 +88,11 @@ class CampaignDetector(ProfilesInputMixin, BaseEstimator):
             profiles = profiles[~profiles.injected]
         profiles = check_profiles(self, profiles, reset=True)
         ballots = Ballots(profiles)
+        self._signs, self._edges = Signs(profiles, ballots), ballots.edges
         traits = Traits(profiles, ballots)
-        search = Search(profiles, ballots, traits, self.significance)
+        ledger = find_campaigns(profiles, ballots, traits, self.significance)
 
-        campaigns = sorted(search.campaigns, key=lambda campaign: -campaign.evidence)
+        campaigns = sorted(ledger.campaigns, key=lambda campaign: -campaign.evidence)
         self.campaign_of_ = np.full(len(profiles), -1)
         for row, campaign in enumerate(campaigns):
             self.campaign_of_[campaign.accounts] = row
@@ -99,12 +100,11 @@ class CampaignDetector(ProfilesInputMixin, BaseEstimator):
         self._reasons = Reasons(profiles, ballots, traits, campaigns)
         self.campaigns_ = self._reasons.table
 
-        self._signs, self._edges = Signs(profiles, ballots), ballots.edges
-        oddity = np.log(_ODD_SHARE / (1 - traits.ranks["artificial"]))
+        oddity = traits.artificial / _ODD_FROM - 1
         self.evidence_ = pd.DataFrame(
             {
-                "campaign": _FLAG * self.labels_ + _BELIEF * search.beliefs,
-                "near_miss": search.near_misses.clip(0, _MOST_NEAR_MISS),
+                "campaign": _FLAG * self.labels_ + _BELIEF * ledger.beliefs,
+                "near_miss": ledger.near_misses.clip(0, _MOST_NEAR_MISS),
                 "odd_profile": oddity.clip(0, _MOST_ODD),
                 **self._signs.fitted,
             }
@@ -154,7 +154,8 @@ class CampaignDetector(ProfilesInputMixin, BaseEstimator):
         shares = np.zeros((profiles.shape[1], len(self._edges) + 1))
         for targets in self._reasons.targets:
             for target in targets:
-                shares[target.item, target.level] += target.share_accused
+                item, (low, high) = target.vote
+                shares[item, low : high + 1] += target.share_accused
         votes = shares[profiles.matrix.indices, np.digitize(profiles.matrix.data, self._edges)]
         evidence = self._signs.of_new(profiles).assign(
             target_vote=per_user(np.maximum, votes, profiles)

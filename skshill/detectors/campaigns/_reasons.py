@@ -5,9 +5,9 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from skshill.detectors.campaigns._ballots import Ballots, Ints
-from skshill.detectors.campaigns._search import Campaign
-from skshill.detectors.campaigns._targets import Deeds
+from skshill.detectors.campaigns._ballots import Ballots, Floats, Ints, Vote
+from skshill.detectors.campaigns._ledger import Campaign
+from skshill.detectors.campaigns._targets import Deed, Deeds
 from skshill.detectors.campaigns._traits import Traits, per_user
 from skshill.profiles import Profiles
 
@@ -34,8 +34,7 @@ _UNITS = (("day", 86_400), ("hour", 3600), ("minute", 60))
 class Target(NamedTuple):
     """A campaign's vote on one item, the accounts that cast it, and that in words."""
 
-    item: int
-    level: int
+    vote: Vote
     voters: Ints
     share_accused: float
     text: str
@@ -103,46 +102,53 @@ class Reasons:
 
     def _add(self, campaign: Campaign, X: Profiles, ballots: Ballots) -> dict[str, Any]:
         """Put a campaign's votes into words, and return its row of the table."""
-        votes = Deeds(X.matrix[campaign.accounts], ballots).votes(campaign.votes)
-        aims, targets, times = votes[votes["is_target"]], [], []
-        for vote in votes.itertuples():
-            # An account that was accused for a vote must find it among its reasons.
-            if not vote.is_target and (vote.item, vote.level) not in campaign.votes:
-                continue
-            where = ballots.of(vote.item)
-            cast = ballots.levels[where] == vote.level
-            chosen = cast & np.isin(ballots.users[where], campaign.accounts)
-            text = (
-                f"One of {chosen.sum():,} accounts that rated item {X.item_ids[vote.item]} "
-                f"{_between(ballots.ratings[where][chosen])}"
-            )
-            if ballots.times is not None:
-                text += f" {_within(np.ptp(ballots.times[where][chosen]))}"
-                times += [ballots.times[where][chosen]] * vote.is_target
-            if vote.n_others:
-                verb = "averages" if vote.n_others == 1 else "average"
-                text += (
-                    f"; its {_count(vote.n_others, 'other rater')} {verb} {vote.mean_without:.2f}"
-                )
-            else:
-                text += "; nobody else rated it"
-            voters = ballots.users[where][chosen]
-            targets.append(Target(vote.item, vote.level, voters, len(voters) / cast.sum(), text))
-        self.targets.append(targets)
+        deeds = Deeds(X.matrix[campaign.accounts], ballots).shared(campaign.votes)
+        aims = [deed for deed in deeds if deed.is_target]
+        # An account that was accused for a vote must find it among its reasons.
+        told = [deed for deed in deeds if deed.is_target or deed.vote in campaign.votes]
+        self.targets.append([_describe(deed, campaign.accounts, X, ballots) for deed in told])
 
-        dates = pd.to_datetime(np.concatenate([[], *times]), unit="s", errors="coerce")
+        seconds = [np.empty(0)]
+        if ballots.times is not None:
+            seconds = [ballots.times[_cast(deed.vote, campaign.accounts, ballots)] for deed in aims]
+        dates = pd.to_datetime(np.concatenate(seconds), unit="s", errors="coerce")
+        cover = [deed.vote.item for deed in deeds if not deed.is_target]
         return {
-            "targets": tuple(X.item_ids[aims["item"]].tolist()),
-            "intent": "push" if 2 * aims["level"].iloc[0] >= ballots.n_levels else "nuke",
+            "targets": tuple(X.item_ids[[deed.vote.item for deed in aims]].tolist()),
+            "intent": "push" if ballots.is_push(aims[0].vote.band) else "nuke",
             "n_accounts": len(campaign.accounts),
             "accounts": tuple(X.user_ids[campaign.accounts].tolist()),
             "start": dates.min().floor("s"),
             "end": dates.max().ceil("s"),
             "evidence": campaign.evidence / np.log(10),
-            "mean_with": tuple(aims["mean_with"]),
-            "mean_without": tuple(aims["mean_without"]),
-            "cover": tuple(X.item_ids[votes["item"][~votes["is_target"]]].tolist()),
+            "mean_with": tuple(deed.mean_with for deed in aims),
+            "mean_without": tuple(deed.mean_without for deed in aims),
+            "cover": tuple(X.item_ids[cover].tolist()),
         }
+
+
+def _cast(vote: Vote, accounts: Ints, ballots: Ballots) -> Ints:
+    """Return where the ratings are with which ``accounts`` cast ``vote``."""
+    where = ballots.of(vote.item)
+    chosen = vote.band.holds(ballots.levels[where]) & np.isin(ballots.users[where], accounts)
+    return where.start + np.flatnonzero(chosen)
+
+
+def _describe(deed: Deed, accounts: Ints, X: Profiles, ballots: Ballots) -> Target:
+    cast = _cast(deed.vote, accounts, ballots)
+    text = (
+        f"One of {_count(len(cast), 'account')} that rated item {X.item_ids[deed.vote.item]} "
+        f"{_between(ballots.ratings[cast])}"
+    )
+    if ballots.times is not None:
+        text += f" {_within(np.ptp(ballots.times[cast]))}"
+    if deed.n_others:
+        verb = "averages" if deed.n_others == 1 else "average"
+        text += f"; its {_count(deed.n_others, 'other rater')} {verb} {deed.mean_without:.2f}"
+    else:
+        text += "; nobody else rated it"
+    n_voters = len(ballots.raters(deed.vote)[0])
+    return Target(deed.vote, ballots.users[cast], len(cast) / n_voters, text)
 
 
 def _in_common(accounts: Ints, X: Profiles, traits: Traits) -> list[str]:
@@ -162,7 +168,7 @@ def _holds(in_order: Ints, value: int) -> bool:
     return bool(in_order[np.searchsorted(in_order[:-1], value)] == value)
 
 
-def _between(ratings: Any) -> str:
+def _between(ratings: Floats) -> str:
     low, high = ratings.min(), ratings.max()
     return f"at {low:g}" if low == high else f"between {low:g} and {high:g}"
 

@@ -1,209 +1,165 @@
 """From votes that are beyond chance to campaigns."""
 
-from dataclasses import dataclass
-from typing import Any
-
 import numpy as np
-import pandas as pd
-from scipy.special import expit
-from scipy.stats import betabinom, binom
+from scipy.stats import false_discovery_control
 
-from skshill.detectors.campaigns._agreement import Chance
-from skshill.detectors.campaigns._ballots import Ballots, Floats, Ints, Mask
-from skshill.detectors.campaigns._gatherings import (
-    FEWEST_ACCOUNTS,
-    PATTERNS,
-    find_gatherings,
-    turnout,
-)
-from skshill.detectors.campaigns._members import Likeness, Population
-from skshill.detectors.campaigns._targets import Deeds, pulls
+from skshill.detectors.campaigns._agreement import Chance, surprise
+from skshill.detectors.campaigns._ballots import Ballots, Band, Ints, Mask, Vote
+from skshill.detectors.campaigns._excuses import are_ordinary, remaining_evidence
+from skshill.detectors.campaigns._gatherings import FEWEST_ACCOUNTS, PATTERNS, find_gatherings
+from skshill.detectors.campaigns._ledger import OVERLAP, SMALLEST_CAMPAIGN, Ledger
+from skshill.detectors.campaigns._members import Audience, Likeness, Population
+from skshill.detectors.campaigns._targets import Deeds
 from skshill.detectors.campaigns._traits import Traits
-from skshill.detectors.campaigns._votes import level_weights, members, weigh_votes
+from skshill.detectors.campaigns._votes import Test, band_weights, weigh_votes
 from skshill.profiles import Profiles
 
-# Minus the log of the chance below which voters are too alike to be ordinary users.
-_LEAST_TURNOUT = 4.0
-# Those who give a level to this share of their own items are fans.
-_FAN_RATE = 0.4
-# A vote adds to an earlier campaign if this share of its accounts are in it.
-_OVERLAP = 0.15
-_FEWEST_FOLLOWERS = 3
+# A vote may be cover if its voters moved another item this many times as far.
+_COVER_RATIO = 3
+# It is not treated as such if they are this share of its raters.
+_SWAMPED = 0.4
+# The share of the ratings that fakes must hold for the null hypothesis to be fitted without them.
+_DISTORTING = 0.05
+# Look-alikes of a campaign have traits this much likelier for one of its accounts, as a log.
+_LEAST_LIKENESS = 1.0
+_MOST_FOLLOW_UPS = 3
 
 
-@dataclass
-class Campaign:
-    """Accounts, the votes as (item, level) that gave them away, and the strongest evidence."""
+def find_campaigns(X: Profiles, ballots: Ballots, traits: Traits, significance: float) -> Ledger:
+    """Test every gathering, and accuse the accounts behind each vote that is proven."""
+    ledger = Ledger(X.lengths)
+    chances = {band: Chance(ballots, band) for band in band_weights(ballots.n_levels)}
+    if not chances:
+        return ledger
+    by_vote: dict[Vote, list[Test]] = {}
+    for test in weigh_votes(ballots, list(find_gatherings(ballots, traits)), chances):
+        if test.evidence > 0:
+            by_vote.setdefault(test.vote, []).append(test)
 
-    accounts: Ints
-    votes: list[tuple[int, int]]
-    evidence: float
+    trial = _Trial(X, ballots, Population(traits.ranks, ballots), chances, ledger, significance)
+    for tests in _aims_first(list(by_vote.values()), ballots, trial.bar):
+        for test in tests:
+            if trial.settle(test):
+                break
+    return ledger
 
 
-class Search:
-    """The search of one population.
+def _aims_first(votes: list[list[Test]], ballots: Ballots, bar: float) -> list[list[Test]]:
+    """Put off proven votes whose voters moved another item far more. Campaigns may share cover."""
+    proven = [tests[0] for tests in votes if tests[0].evidence > bar]
+    largest, moves = np.zeros(len(ballots.lengths)), []
+    for test in proven:
+        where, chosen = ballots.of(test.vote.item), _agreeing(test, ballots)
+        users, ratings = ballots.users[where][chosen], ballots.ratings[where]
+        others = ratings[~chosen].mean() if not chosen.all() else ballots.mean
+        shift = round(abs(ratings.mean() - others), 7)
+        largest[users] = largest[users].clip(shift)
+        moves.append((users, shift))
+    is_cover = [(largest[users] > _COVER_RATIO * shift).mean() > 0.5 for users, shift in moves]
+    return [votes[at] for at in np.argsort(is_cover, kind="stable")] + votes[len(proven) :]
 
-    Attributes
-    ----------
-    campaigns : list of Campaign
-    campaign_of : ndarray of shape (n_users,)
-    beliefs : ndarray of shape (n_users,)
-        The probability of being one of a campaign's accounts, for those who cast its vote.
-    near_misses : ndarray of shape (n_users,)
-        The evidence of the strongest vote that the user cast as one of a united group.
-    """
 
-    def __init__(self, X: Profiles, ballots: Ballots, traits: Traits, significance: float) -> None:
-        self._X, self._ballots, self._bar = X, ballots, -np.log(significance)
-        self.campaigns: list[Campaign] = []
-        self.campaign_of = np.full(len(X), -1)
-        self.beliefs, self.near_misses = np.zeros(len(X)), np.zeros(len(X))
-        levels = level_weights(ballots.n_levels)
-        if not levels:
-            return
-        self._chances = {level: Chance(ballots, ballots.levels == level) for level in levels}
-        self._kinds = list(find_gatherings(ballots, traits))
-        self._population = Population(traits.ranks, X.lengths)
-        self._followed: set[int] = set()
-        self.votes = votes = weigh_votes(ballots, self._kinds, self._chances)
-        self.log = []
-        for _, tests in self._by_vote(votes[votes["evidence"] > min(self._bar, 0)]):
-            any(self._settle(test) for test in tests.itertuples())
+def _agreeing(test: Test, ballots: Ballots) -> Mask:
+    """Say which ratings of the test's item are in the tested group and cast the vote."""
+    item, band = test.vote
+    inside = test.found.inside_of(ballots, item, test.breadth)
+    return inside & band.holds(ballots.levels[ballots.of(item)])
 
-    def _by_vote(self, tests: pd.DataFrame) -> Any:
-        """Group the tests by vote. Aims come before cover, which several campaigns may share."""
-        ballots, items, levels = self._ballots, tests["item"].to_numpy(), tests["level"].to_numpy()
-        sizes = tests["n_voters"].to_numpy()
-        pull = pulls(ballots, items, levels, sizes, sizes * ballots.level_values[levels])
-        tests = tests.assign(**{name: pull[name].to_numpy() for name in ("is_against", "shift")})
-        tests = tests.sort_values(["evidence", "strength"], ascending=False, kind="stable")
-        vote = tests.groupby(["item", "level"])
-        order = vote[["is_against", "shift"]].transform("first")
-        order = order.assign(is_proven=vote["evidence"].transform("first") > self._bar)
-        order = order.sort_values(
-            ["is_proven", "is_against", "shift"], ascending=False, kind="stable"
-        )
-        return tests.loc[order.index].groupby(["item", "level"], sort=False)
 
-    def _settle(self, test: Any) -> bool:
+class _Trial:
+    """Settles one tested vote after another, and enters the outcome in the ledger."""
+
+    def __init__(
+        self,
+        X: Profiles,
+        ballots: Ballots,
+        population: Population,
+        chances: dict[Band, Chance],
+        ledger: Ledger,
+        significance: float,
+    ) -> None:
+        self._X, self._ballots, self._population, self._ledger = X, ballots, population, ledger
+        self.bar = -np.log(significance)
+        # The null hypotheses, and the ratings and users that they were fitted to.
+        self._chances, self._rest, self._is_in_rest = chances, ballots, np.ones(len(X), bool)
+        self._followed: set[Band] = set()
+
+    def settle(self, test: Test) -> bool:
         """Accuse those behind a vote, or return False if this test of it has an excuse."""
-        ballots, found, where = self._ballots, self._kinds[test.kind], self._ballots.of(test.item)
-        cast = ballots.levels[where] == test.level
-        voters, seeds = (
-            ballots.users[where][cast],
-            members(ballots, found, test.breadth, where)[cast],
-        )
-        owners = self.campaign_of[voters[seeds]]
-        if (owners >= 0).mean() > 0.5 and not test.is_against:
-            return True
-        why = (
-            "ordinary"
-            if self._are_ordinary(test, voters, cast)
-            else "fans"
-            if self._are_fans(test, voters[seeds])
-            else ""
-        )
-        self.log.append(
-            (test.item, test.level, found.kind, test.n_voters, test.n_raters, test.evidence, why)
-        )
-        if why:
-            return False
-        if test.evidence <= self._bar:
-            self.near_misses[voters[seeds]] = self.near_misses[voters[seeds]].clip(test.evidence)
+        ballots, ledger, vote = self._ballots, self._ledger, test.vote
+        raters = ballots.users[ballots.of(vote.item)]
+        seeds = raters[_agreeing(test, ballots)]
+        deeds = Deeds(self._X.matrix[seeds], ballots)
+        # Cover may give accounts away, but only their target is rated by them all.
+        if len(seeds) < _SWAMPED * len(raters):
+            aims = [deed.vote for deed in deeds.shared([vote]) if deed.is_target]
+            vote = vote if vote in aims else aims[0]
+        if vote in ledger.votes:
             return True
 
-        vote = test.item, test.level
-        likeness, voters, log_odds = self._separate(vote, voters[seeds])
+        is_new = (ledger.campaign_of[seeds] >= 0).mean() < OVERLAP
+        chance = self._chance(test.vote.band) if is_new else None
+        inside = test.found.inside_of(ballots, test.vote.item, test.breadth)
+        evidence = remaining_evidence(test, deeds, chance, inside[self._is_in_rest[raters]])
+        if evidence <= (self.bar if test.evidence > self.bar else 0) or are_ordinary(test, ballots):
+            return False
+        if evidence <= self.bar:
+            ledger.near_misses[seeds] = ledger.near_misses[seeds].clip(evidence)
+            return True
+
+        voters, _ = ballots.raters(vote)
+        audience = self._population.audience(vote, self._chance(vote.band))
+        bins = self._population.bins[:, voters]
+        _, log_odds = Likeness.fit(bins, np.isin(voters, seeds), audience)
         if (log_odds > 0).sum() < FEWEST_ACCOUNTS:
             return False
-        # Cover may give accounts away, but only their target is rated by them all.
-        main = Deeds(self._X.matrix[voters[log_odds > 0]], ballots).votes([vote]).iloc[0]
-        if not test.is_against and main["item"] != test.item:
-            vote = main["item"], main["level"]
-            likeness, voters, log_odds = self._separate(vote, voters[log_odds > 0])
-        self._accuse(vote, voters, log_odds, test.evidence)
-        if found.kind in PATTERNS and vote[1] not in self._followed:
-            self._followed.add(vote[1])
-            self._follow(likeness, vote[1])
+        accused = ledger.enter(vote, voters, log_odds, evidence)
+        if test.found.kind in PATTERNS and accused.size and vote.band not in self._followed:
+            self._followed.add(vote.band)
+            self._follow(accused, vote.band, audience)
         return True
 
-    def _are_ordinary(self, test: Any, voters: Ints, cast: Mask) -> bool:
-        """Say if the voters are no more of the gathering's kind than other users are."""
-        ballots, found, item = self._ballots, self._kinds[test.kind], test.item
-        if found.kind in ("burst", "short"):
-            return False
-        found = found.widened() if test.breadth == "wide" else found
-        inside = found.inside(ballots, ballots.of(item))
-        gathered = voters[inside[cast]]
-        # Long fakes hold so many ratings that they make their own kind look common.
-        mass = found.mass[:, found.high[item] + 1].sum() - found.mass[:, found.low[item]].sum()
-        own = ballots.lengths[gathered].sum() / (
-            mass / found.mass[:, -1].sum() * len(ballots.users)
-        )
-        share = found.usual_share(ballots, item, inside.sum())
-        share = max(share * (1 - own) / (1 - share * own), 1e-6)
-        if len(gathered) <= share * len(voters):
-            return True
-        return turnout(len(gathered), len(voters), share) < _LEAST_TURNOUT
+    def _chance(self, band: Band) -> Chance:
+        """Return the null hypothesis, fitted again once the accused hold enough to distort it."""
+        n_free = len(self._ballots.users) - self._ledger.n_ratings
+        if 0 < n_free < (1 - _DISTORTING) * len(self._rest.users):
+            self._is_in_rest, self._chances = self._ledger.campaign_of < 0, {}
+            self._rest = self._ballots.of_users(self._is_in_rest)
+        if band not in self._chances:
+            self._chances[band] = Chance(self._rest, band)
+        return self._chances[band]
 
-    def _are_fans(self, test: Any, voters: Ints) -> bool:
-        """Say if the vote is to be expected of a niche, by how it rates its other items."""
-        rate = Deeds(self._X.matrix[voters], self._ballots).rate_on_own_items(test.level, test.item)
-        if rate < max(_FAN_RATE, test.rate):
-            return False
-        shapes = rate * test.certainty, (1 - rate) * test.certainty
-        chance = betabinom.pmf(np.arange(test.n_voters, test.n_raters + 1), test.n_raters, *shapes)
-        return bool(chance.sum() > np.exp(test.weight - max(self._bar, 0)))
-
-    def _separate(self, vote: tuple[int, int], seeds: Ints) -> tuple[Likeness, Ints, Floats]:
-        """Return what the vote's fakes look like, its voters, and their log odds of being fake."""
-        voters, others = self._ballots.raters(*vote)
-        genuine = self._population.genuine(voters, others)
-        bins = self._population.bins[:, voters]
-        likeness, log_odds = Likeness.fit(bins, np.isin(voters, seeds), genuine)
-        return likeness, voters, log_odds
-
-    def _accuse(
-        self, vote: tuple[int, int], voters: Ints, log_odds: Floats, evidence: float
-    ) -> None:
-        """Start a campaign, or add the vote to one whose accounts cast it."""
-        accused = voters[log_odds > 0]
-        owners, new = self.campaign_of[accused], accused[self.campaign_of[accused] < 0]
-        overlaps = np.bincount(owners[owners >= 0], minlength=1)
-        if overlaps.max() >= max(_OVERLAP * len(accused), 2):
-            number = int(overlaps.argmax())
-        elif len(new) >= _FEWEST_FOLLOWERS:
-            number = len(self.campaigns)
-            self.campaigns.append(Campaign(new[:0], [], evidence))
-        else:
-            return
-        campaign = self.campaigns[number]
-        campaign.accounts = np.union1d(campaign.accounts, new)
-        campaign.votes.append(vote)
-        campaign.evidence = max(campaign.evidence, evidence)
-        self.campaign_of[new] = number
-        self.beliefs[voters] = np.maximum(self.beliefs[voters], expit(log_odds))
-
-    def _follow(self, likeness: Likeness, level: int) -> None:
-        """Find smaller campaigns among the accounts that look like those of a proven one.
-
-        They come from one generator, so a plain binomial test will do, at a false discovery rate.
-        """
-        ballots, chance = self._ballots, self._chances[level]
-        log_ratios = likeness.log_ratio(self._population.bins)
-        is_alike = (log_ratios > 0) & (self.campaign_of < 0)
-        inside = is_alike[ballots.users]
-        n_raters = np.bincount(ballots.items[inside], minlength=len(ballots.counts))
-        groups = chance.groups(inside, np.flatnonzero(n_raters >= _FEWEST_FOLLOWERS))
-        p_values = binom.sf(groups.n_voters - 1, groups.n_raters, chance.expect(groups)[0])
-        order = np.argsort(p_values)
-        adjusted = p_values[order] * len(order) / np.arange(1, len(order) + 1)
-        adjusted = np.minimum.accumulate(adjusted[::-1])[::-1]
-        for row, evidence in zip(order, -np.log(adjusted + 1e-300), strict=True):
-            if evidence <= self._bar:
+    def _follow(self, known: Ints, band: Band, audience: Audience) -> None:
+        """Find smaller campaigns among the users who look like the ``known`` accounts."""
+        bins, ledger = self._population.bins, self._ledger
+        for _ in range(_MOST_FOLLOW_UPS):
+            likeness, _ = Likeness.fit(bins[:, known], np.ones(len(known), bool), audience)
+            log_ratios = likeness.log_ratio(bins)
+            is_alike = (log_ratios > _LEAST_LIKENESS) & (ledger.campaign_of < 0)
+            n_known = len(known)
+            for item, evidence in self._agreed_items(is_alike, band):
+                voters, _ = self._ballots.raters(Vote(item, band))
+                voters = voters[is_alike[voters]]
+                new = ledger.enter(Vote(item, band), voters, log_ratios[voters], evidence)
+                known = np.append(known, new)
+            if len(known) == n_known:
                 break
-            vote = groups.items[row], level
-            voters, _ = ballots.raters(*vote)
-            voters = voters[is_alike[voters]]
-            if len(voters) >= max(_FEWEST_FOLLOWERS, groups.n_raters[row] / 4):
-                self._accuse(vote, voters, log_ratios[voters], evidence)
+
+    def _agreed_items(self, is_alike: Mask, band: Band) -> list[tuple[int, float]]:
+        """Return the items on which look-alikes agree, each with its evidence.
+
+        Only one group is tested, and at a false discovery rate, so a few votes are proof enough.
+        """
+        chance, rest = self._chance(band), self._rest
+        inside = is_alike[rest.users]
+        n_raters = np.bincount(rest.items[inside], minlength=len(rest.counts))
+        groups = chance.groups(inside, np.flatnonzero(n_raters >= SMALLEST_CAMPAIGN))
+        rows = np.flatnonzero(groups.n_voters >= (groups.n_raters / 3).clip(SMALLEST_CAMPAIGN))
+        if not rows.size:
+            return []
+        tests = np.array([groups.n_voters, groups.n_raters, *chance.expect(groups)]).T
+        p_values = np.ones(len(tests))
+        p_values[rows] = [np.exp(-surprise(int(k), int(n), *null)) for k, n, *null in tests[rows]]
+        evidence = -np.log(false_discovery_control(p_values.clip(1e-300, 1)))
+        proven = np.argsort(p_values)[: (evidence > self.bar).sum()]
+        return list(zip(groups.items[proven], evidence[proven].round(6), strict=True))

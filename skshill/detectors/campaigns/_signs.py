@@ -4,11 +4,12 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from skshill.detectors.campaigns._ballots import Ballots, Floats
+from skshill.detectors.campaigns._ballots import Ballots, Floats, quantile_edges
 from skshill.detectors.campaigns._traits import per_user
 from skshill.profiles import Profiles
 
-_COMPANY_WEIGHT = 4
+_COMPANY_WEIGHT = 8
+_N_EPOCHS = 32
 
 
 class Signs:
@@ -26,10 +27,16 @@ class Signs:
         self._counts, self._totals, self._mean = ballots.counts, ballots.totals, ballots.mean
         self._low, self._span = ballots.ratings.min(), np.ptp(ballots.ratings) or 1.0
         self._deviation = max(ballots.ratings.std(), 1e-6 * self._span)
-        self._arrivals = None
+        self._epochs = None
         if ballots.times is not None:
-            self._period = ballots.times.min(), float(np.ptp(ballots.times)) or 1.0
-            self._arrivals = np.sort(self._on_item_clock(ballots.items, ballots.times))
+            self._epochs = quantile_edges(ballots.times, _N_EPOCHS)
+            cells = ballots.items.astype(np.intp) * _N_EPOCHS + np.digitize(
+                ballots.times, self._epochs
+            )
+            counts = np.bincount(cells, minlength=(X.shape[1] + 1) * _N_EPOCHS).reshape(
+                -1, _N_EPOCHS
+            )
+            self._earlier = (counts.cumsum(axis=1) - counts / 2).astype(np.float32)
 
         items, lengths = X.matrix.indices, np.repeat(X.lengths, X.lengths)
         others = self._others_mean(X, is_fitted=True)
@@ -66,21 +73,11 @@ class Signs:
         return pd.DataFrame(columns)
 
     def _n_earlier(self, X: Profiles) -> Floats:
-        """Return how many ratings each one's item had by then, or half of all without times."""
-        if self._arrivals is None or X.times is None:
+        """Return about how many ratings each item had by then, or half of all without times."""
+        if self._epochs is None or X.times is None:
             return _look_up(self._counts, X) / 2
-        items = X.matrix.indices
-        clock = self._on_item_clock(items, X.times)
-        # Sorted keys are found many times faster.
-        order, places = np.argsort(clock), np.empty(len(clock))
-        places[order] = np.searchsorted(self._arrivals, clock[order])
-        starts = np.append(0, self._counts.cumsum())
-        return places - starts[np.minimum(items, len(self._counts))]
-
-    def _on_item_clock(self, items: NDArray[np.intp], times: Floats) -> NDArray[np.int64]:
-        """Return numbers that sort by item and then by time."""
-        ticks = ((times - self._period[0]) / self._period[1] * 2**31).clip(0, 2**31 + 1)
-        return (items.astype(np.int64) << 32) + ticks.astype(np.int64)
+        items = np.minimum(X.matrix.indices, len(self._counts))
+        return self._earlier[items, np.digitize(X.times, self._epochs)].astype(np.float64)
 
 
 def _look_up(by_item: NDArray[np.number], X: Profiles) -> Floats:

@@ -1,101 +1,102 @@
 """What a set of accounts did together, and which of it was the aim."""
 
+from typing import NamedTuple
+
 import numpy as np
-import pandas as pd
 from scipy import sparse
 
-from skshill.detectors.campaigns._ballots import Ballots, Floats, Ints
-from skshill.detectors.campaigns._votes import UNITY, level_weights
+from skshill.detectors.campaigns._ballots import Ballots, Band, Ints, Vote
+from skshill.detectors.campaigns._votes import UNITY, band_weights
 
 # The share of a campaign's accounts that must cast a vote for it to be theirs.
-_SHARED = 0.6
-# A further target's mean moves by at least this share of the main one's.
+SHARED = 0.6
+# A target's mean moves by at least this share of the largest move.
 _LEAST_SHIFT = 0.2
-# One that its other raters like already must also be rated this much of the main one's way off.
+# Where no vote goes against the other raters, a target's is this share of the main one's way off.
 _LEAST_DISTANCE = 0.75
 # An item is a group's own if this share of the group rated it, and are this share of its raters.
 _OWN = 0.25
+# Smaller groups are held to the count of one of this size.
+_SMALLEST_NICHE = 16
+
+
+class Deed(NamedTuple):
+    """A shared vote, and its item's ratings with and without the accounts."""
+
+    vote: Vote
+    is_target: bool
+    n_others: int
+    mean_with: float
+    mean_without: float
 
 
 class Deeds:
-    """The ratings of some accounts, counted by item.
-
-    Attributes
-    ----------
-    items : ndarray of shape (n_rated,)
-    tally : ndarray of shape (n_rated, n_levels)
-    n_others, mean_with, mean_without : ndarray of shape (n_rated,)
-        How many other users rated each item, and its mean with and without the accounts.
-    """
+    """The ratings in some users' ``rows``, counted by item."""
 
     def __init__(self, rows: sparse.csr_array, ballots: Ballots) -> None:
         self._ballots, self._n_accounts = ballots, rows.shape[0]
-        self.items, places = np.unique(rows.indices, return_inverse=True)
+        self._items, places = np.unique(rows.indices, return_inverse=True)
         cells = places * ballots.n_levels + np.digitize(rows.data, ballots.edges)
-        tally = np.bincount(cells, minlength=len(self.items) * ballots.n_levels)
-        self.tally = tally.reshape(-1, ballots.n_levels)
-        self._n_raters = self.tally.sum(axis=1)
+        tally = np.bincount(cells, minlength=len(self._items) * ballots.n_levels)
+        self._tally = tally.reshape(-1, ballots.n_levels)
+        self._n_raters, self._totals = self._tally.sum(axis=1), np.bincount(places, rows.data)
+        n_rest = max(len(ballots.users) - rows.nnz, 1)
+        self._site_mean = (ballots.totals.sum() - self._totals.sum()) / n_rest
 
-        counts, totals = ballots.counts[self.items], ballots.totals[self.items]
-        self._own_totals = np.bincount(places, rows.data)
-        self.n_others, self.mean_with = counts - self._n_raters, totals / counts
-        self.mean_without = (totals - self._own_totals) / np.where(
-            self.n_others, self.n_others, np.nan
-        )
-
-    def rate_on_own_items(self, level: int, besides: int) -> float:
-        """Return how often the accounts give ``level`` to the items that set them apart.
-
-        Items on which they are united are left out, since those may be further targets.
-        """
-        voters, raters = self.tally[:, level], self._n_raters
-        is_own = raters >= _OWN * np.maximum(raters + self.n_others, max(self._n_accounts, 16))
-        is_own &= (self.items != besides) & (voters < UNITY * raters)
+    def rate_on_own_items(self, vote: Vote) -> float:
+        """Return how often the accounts rate the other items that set them apart as in ``vote``."""
+        voters, raters = self._n_voters(vote.band), self._n_raters
+        size = max(self._n_accounts, _SMALLEST_NICHE)
+        is_own = raters >= _OWN * np.maximum(self._ballots.counts[self._items], size)
+        n_others = self._ballots.counts[self._items] - raters
+        is_own &= (self._items != vote.item) & (n_others <= self._ballots.well_known)
+        # Unity on one level marks a further target, but fans too keep to the top two.
+        if vote.band.low == vote.band.high:
+            is_own &= voters < UNITY * raters
         return voters[is_own].sum() / (raters[is_own].sum() + self._n_accounts / 2)
 
-    def votes(self, proven: list[tuple[int, int]]) -> pd.DataFrame:
+    def shared(self, proven: list[Vote]) -> list[Deed]:
         """Return the ``proven`` votes and those that most accounts cast, the main target first.
 
-        The others are cover, such as a bandwagon's best sellers, unless ``is_target``.
+        Votes that go with the item's other raters or hardly move it are cover and not targets.
         """
-        levels = self.tally.argmax(axis=1)
-        n_voters = self.tally.max(axis=1)
-        is_shared = n_voters >= np.maximum(_SHARED * self._n_accounts, UNITY * self._n_raters)
-        is_shared &= np.isin(levels, list(level_weights(self._ballots.n_levels)))
-        for item, level in proven:
-            at = np.searchsorted(self.items, item)
-            is_shared[at], levels[at] = True, level
-
-        at = np.flatnonzero(is_shared)
-        votes = pulls(
-            self._ballots, self.items[at], levels[at], self._n_raters[at], self._own_totals[at]
+        ballots = self._ballots
+        votes = self._shared_votes(proven)
+        items = np.array([vote.item for vote in votes])
+        at, counts = np.searchsorted(self._items, items), ballots.counts[items]
+        n_others, mean_with = counts - self._n_raters[at], ballots.totals[items] / counts
+        mean_without = (ballots.totals[items] - self._totals[at]) / np.where(
+            n_others, n_others, np.nan
         )
-        votes = votes.assign(
-            mean_with=self.mean_with[at],
-            mean_without=self.mean_without[at],
-            n_others=self.n_others[at],
-        ).sort_values(["is_against", "shift"], ascending=False)
-        main = votes.iloc[0]
-        is_far = votes["is_against"] | (votes["distance"] >= _LEAST_DISTANCE * main["distance"])
-        is_target = is_far & (votes["shift"] >= _LEAST_SHIFT * main["shift"])
-        return votes.assign(is_target=is_target | (votes.index == votes.index[0]))
 
+        sign = np.array([1 if ballots.is_push(vote.band) else -1 for vote in votes])
+        others = np.nan_to_num(mean_without, nan=self._site_mean)
+        distance = (sign * (self._totals[at] / self._n_raters[at] - others)).round(7)
+        shift = (sign * (mean_with - others)).round(7)
+        # A push goes against those who rate the item below the site's mean.
+        is_against = (sign * (self._site_mean - others)).round(7) >= 0
+        is_against &= shift >= _LEAST_SHIFT * shift.max()
+        # Cover is taken from the best known items, whatever others think of them.
+        is_against &= (n_others <= ballots.well_known) | (shift >= shift.max() / 2)
+        main, *_ = order = np.lexsort([-shift, ~is_against])
+        is_target = is_against
+        if not is_against.any():
+            is_target = distance >= _LEAST_DISTANCE * distance[main]
+            is_target &= shift >= _LEAST_SHIFT * shift[main]
+        is_target[main] = True
+        columns = is_target, n_others, mean_with, mean_without
+        return [Deed(votes[row], *(column[row].item() for column in columns)) for row in order]
 
-def pulls(ballots: Ballots, items: Ints, levels: Ints, sizes: Ints, sums: Floats) -> pd.DataFrame:
-    """Say how groups of ``sizes`` ratings with these ``sums`` stand to their items' other raters.
+    def _shared_votes(self, proven: list[Vote]) -> list[Vote]:
+        """Return one vote for each item: its widest proven one, or else the narrowest shared."""
+        proven = sorted(proven, key=lambda vote: vote.band.high - vote.band.low)
+        singles = [band for band in band_weights(self._ballots.n_levels) if band.low == band.high]
+        least = np.maximum(SHARED * self._n_accounts, UNITY * self._n_raters)
+        bands: dict[int, Band] = {}
+        for band in [proven[-1].band, *singles]:
+            bands.update(dict.fromkeys(self._items[self._n_voters(band) >= least].tolist(), band))
+        bands.update(proven)
+        return [Vote(*pair) for pair in bands.items()]
 
-    A push ``is_against`` them if they rate the item below the site's mean, and a nuke if above.
-    """
-    n_others = ballots.counts[items] - sizes
-    # The site's mean stands in where there are no others.
-    others = (ballots.totals[items] - sums + 1e-3 * ballots.mean) / (n_others + 1e-3)
-    sign = np.where(2 * levels >= ballots.n_levels, 1, -1)
-    distance = sign * (sums / sizes - others)
-    columns = {
-        "item": items,
-        "level": levels,
-        "is_against": sign * (ballots.mean - others).round(7) >= 0,
-        "distance": distance.round(7),
-        "shift": (distance * sizes / ballots.counts[items]).round(7),
-    }
-    return pd.DataFrame(columns)
+    def _n_voters(self, band: Band) -> Ints:
+        return self._tally[:, band.low : band.high + 1].sum(axis=1)

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.interpolate import make_interp_spline
 
 from skshill.detectors.campaigns._ballots import Ballots, Floats, mid_ranks
 from skshill.detectors.campaigns._coherence import coherence
@@ -11,13 +12,15 @@ from skshill.detectors.campaigns._keys import structural_keys
 from skshill.detectors.campaigns._twins import find_twins
 from skshill.profiles import Profiles
 
-# A shorter profile shows no pattern.
-SHORTEST_TELLING = 4
-_USERS_PER_BAND, _MOST_BANDS = 100, 12
+# The traits that a short profile has too, and those that look at the values of ratings.
+KNOWN_OF_ALL = ("length", "arrival")
+OF_VALUES = ("generous", "erratic", "conforming")
+# Bands of length are wide, so that fakes of one length are never most of a band.
+_N_BANDS = 3
 
 
 class Traits:
-    """Each user's traits, as ranks among the users from 0 to 1.
+    """Each user's traits as ranks from 0 to 1, or 0 if a short profile hides it.
 
     Attributes
     ----------
@@ -28,6 +31,8 @@ class Traits:
         ratings. ``arrival`` and ``lifetime``: the time of the first, and from then to the last.
         Only three look at the values of ratings: ``generous`` (the mean above the items' means),
         ``erratic`` (the deviation around that) and ``conforming`` (the slope on the items' means).
+    artificial : ndarray of shape (n_users,)
+        That trait in median deviations.
     twins : Twins
     first_times : ndarray of shape (n_users,) or None
     period : float
@@ -52,19 +57,28 @@ class Traits:
             ballots.counts[items] + 1
         )
         covariance = mean(centred * expected) - mean(centred) * mean(expected)
+        together = coherence(X.matrix, ballots, item_keys).clip(0)
         raw = {
-            "obscure": -mean(popularity),
+            "obscure": -mean(np.log(ballots.popularity + 0.01)[items]),
             "narrow": -deviation(popularity),
-            "scattered": -coherence(X.matrix, ballots, item_keys),
+            "scattered": -np.log(together + 0.1 * together.mean() + 1e-9),
             "generous": mean(centred - expected),
             "erratic": deviation(centred - expected),
             "conforming": covariance / deviation(expected) ** 2,
         }
-        scores = {name: _standardise(values, lengths) for name, values in raw.items()}
+        telling = np.flatnonzero(~ballots.is_short)
+        scores = {
+            name: _standardise(values[telling], lengths[telling]) for name, values in raw.items()
+        }
         scores["artificial"] = scores["scattered"] + np.maximum(scores["obscure"], scores["narrow"])
-        scores["copied"] = self.twins.likeness
-        # Sums differ in their last digits with the order of their terms. That must break no tie.
-        self.ranks = {name: mid_ranks(values.round(7)) for name, values in scores.items()}
+        scores["copied"] = self.twins.likeness[telling]
+        self.artificial = np.zeros(len(X))
+        self.artificial[telling] = scores["artificial"]
+
+        self.ranks = {name: np.zeros(len(X)) for name in scores}
+        for name, values in scores.items():
+            # Sums differ in their last digits with the order of their terms. Ties must hold.
+            self.ranks[name][telling] = mid_ranks(values.round(6))
         self.ranks["length"] = mid_ranks(lengths)
 
         self.first_times, self.period = None, 0.0
@@ -84,18 +98,15 @@ def per_user(reduction: np.ufunc, values: NDArray[Any], X: Profiles) -> NDArray[
 
 def _standardise(values: Floats, lengths: NDArray[Any]) -> Floats:
     """Measure from the median of users with about as many ratings, in median deviations."""
-    scores, is_telling = np.zeros(len(values)), lengths >= SHORTEST_TELLING
-    if not is_telling.any():
-        return scores
-    values, sizes = values[is_telling], np.log(lengths[is_telling])
-    n_bands = np.clip(len(values) // _USERS_PER_BAND, 1, _MOST_BANDS)
-    bands = (mid_ranks(lengths[is_telling]) * n_bands).astype(np.int8)
+    if not len(values):
+        return values
+    sizes, bands = np.log(lengths), (mid_ranks(lengths) * _N_BANDS).astype(np.int8)
     members = [bands == band for band in np.unique(bands)]
+    middles = [np.median(sizes[band]) for band in members]
 
     def typical(of: Floats) -> Floats:
-        knots = [(np.median(sizes[band]), np.median(of[band])) for band in members]
-        return np.interp(sizes, *zip(*knots, strict=True))
+        medians = [np.median(of[band]) for band in members]
+        return make_interp_spline(middles, medians, k=min(len(members) - 1, 1))(sizes)
 
     distances = values - typical(values)
-    scores[is_telling] = distances / (typical(np.abs(distances)) + 1e-3)
-    return scores
+    return distances / np.exp(typical(np.log(np.abs(distances) + 1e-4)))

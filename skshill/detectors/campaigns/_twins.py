@@ -7,12 +7,14 @@ from numba import njit
 from numpy.typing import NDArray
 from scipy import sparse
 
+from skshill.detectors.campaigns._ballots import SHORTEST_TELLING
 from skshill.detectors.campaigns._keys import Keys, draws
 
-_N_HASHES = 16
+_N_HASHES = 24
+# Neighbours with fewer equal hashes than this are too far apart to be worth comparing.
+_FEWEST_EQUAL = 4
 # Four hashes of 16 bits fill one sorting key.
 _HASHES_PER_ORDER = 4
-_SHORTEST = 3
 
 
 class Twins(NamedTuple):
@@ -27,14 +29,13 @@ def find_twins(matrix: sparse.csr_array, user_keys: Keys, item_keys: Keys) -> Tw
     """Sort the users by their MinHashes in several ways, and compare those who end up adjacent."""
     n_users = matrix.shape[0]
     twins = Twins(np.full(n_users, -1), np.zeros(n_users, np.intp), np.zeros(n_users))
-    users = np.flatnonzero(np.diff(matrix.indptr) >= _SHORTEST)
+    users = np.flatnonzero(np.diff(matrix.indptr) >= SHORTEST_TELLING)
     users = users[np.argsort(user_keys[users])]
     lowest = _lowest_hashes(matrix.indptr, matrix.indices, users, draws(item_keys, _N_HASHES))
-    for first in range(_N_HASHES):
+    for first in range(0, _N_HASHES, 2):
         hashes = lowest.take(first + np.arange(_HASHES_PER_ORDER), axis=1, mode="wrap")
         order = np.argsort(hashes.view(np.uint64).ravel(), kind="stable")
-        near = lowest[order]
-        pairs = np.flatnonzero((near[1:] == near[:-1]).sum(axis=1) >= _N_HASHES // 4)
+        pairs = np.flatnonzero(_n_equal(lowest, order) >= _FEWEST_EQUAL)
         _compare(matrix.indptr, matrix.indices, users[order[pairs]], users[order[pairs + 1]], twins)
     return twins
 
@@ -45,10 +46,22 @@ def _lowest_hashes(
 ) -> NDArray[np.uint16]:
     lowest = np.full((len(users), _N_HASHES), 2**16 - 1, np.uint16)
     for row, user in enumerate(users):
+        own = lowest[row]
         for item in items[starts[user] : starts[user + 1]]:
+            new = hashes[item]
             for column in range(_N_HASHES):
-                lowest[row, column] = min(lowest[row, column], hashes[item, column])
+                own[column] = np.minimum(own[column], new[column])
     return lowest
+
+
+@njit(cache=True)
+def _n_equal(lowest: NDArray[np.uint16], order: NDArray[np.intp]) -> NDArray[np.int64]:
+    """Count the hashes that each row in ``order`` has in common with the next."""
+    counts = np.zeros(max(len(order) - 1, 0), np.int64)
+    for at in range(len(counts)):
+        for column in range(_N_HASHES):
+            counts[at] += lowest[order[at], column] == lowest[order[at + 1], column]
+    return counts
 
 
 @njit(cache=True)

@@ -5,103 +5,153 @@ strictly, and the test still needs no model of anything but the ratings' values.
 """
 
 from collections.abc import Iterator
-from math import lgamma
+from dataclasses import dataclass
 
 import numpy as np
-import pandas as pd
-from numba import njit, vectorize
+from numba import njit
 from scipy.special import ndtri, zeta
 
-from skshill.detectors.campaigns._agreement import Chance, Groups
-from skshill.detectors.campaigns._ballots import Ballots, Floats, Ints, Mask
-from skshill.detectors.campaigns._gatherings import FEWEST_ACCOUNTS, PATTERNS, Gatherings
-from skshill.detectors.campaigns._traits import SHORTEST_TELLING
+from skshill.detectors.campaigns._agreement import Chance, Groups, log_chance, surprise
+from skshill.detectors.campaigns._ballots import Ballots, Band, Floats, Ints, Mask, Vote
+from skshill.detectors.campaigns._gatherings import (
+    CORE,
+    EVERYONE,
+    FEWEST_ACCOUNTS,
+    PATTERNS,
+    Breadth,
+    Gatherings,
+)
 
 # A group must be this united, and the lower share may do where genuine users explain the rest.
 UNITY, _LEAST_UNITY = 0.9, 0.75
-# The share of a real crowd that may well give the top rating, or any other one.
-_CROWD_AT_TOP, _CROWD_ELSEWHERE = 0.8, 0.5
+# The originals are as alike as their copies, and cast no vote.
+_LEAST_UNITY_OF_COPIES = 0.6
+# The share of a real crowd that may well give the top rating, the better of only two, or
+# any other one.
+_CROWD_AT_TOP, _CROWD_LIKING, _CROWD_ELSEWHERE = 0.8, 0.98, 0.5
 _CROWD_MARGIN = ndtri(0.99)
 # With fewer earlier ratings than this, a burst is the item's launch.
 _FEWEST_BEFORE_BURST = 5
 # The item with a kind's k-th strongest gathering has a weight like k ** -_DECAY.
 _DECAY = 1.5
+_QUARTER_WEIGHT = 0.15
+# Accounts that a gathering leaves out would make its vote look ordinary, so wider groups are
+# tested too, up to all the item's raters. They share the gathering's weight.
+_PATTERN_BREADTHS = {
+    CORE: 0.35,
+    Breadth(1): 0.25,
+    Breadth(2, 1 / 32): 0.15,
+    Breadth(2, 1 / 12): 0.1,
+    Breadth(2, 1 / 5): 0.1,
+    EVERYONE: 0.05,
+}
+_BREADTHS = {
+    "length": {CORE: 0.8, EVERYONE: 0.2},
+    "arrival": {CORE: 0.8, EVERYONE: 0.2},
+    "burst": {CORE: 1.0},
+    "short": {CORE: 0.5, EVERYONE: 0.5},
+}
 # The grid on which the chances of all outcomes are added up, by weighted surprise.
-_LOWEST, _HIGHEST, _STEP = -15.0, 25.0, 0.02
+_LOWEST, _HIGHEST, _STEP = -10.0, 25.0, 0.02
+# Outcomes are added up for this many gatherings of a kind. The rest count with their full weight.
+_N_LISTED = 5000
 
 
-def level_weights(n_levels: int) -> dict[int, float]:
-    """Weigh the levels in the outer quarters of the scale, halving at each step inwards."""
-    steps = np.minimum(np.arange(n_levels), np.arange(n_levels)[::-1])
-    weights = np.where(4 * steps < n_levels, 0.5**steps, 0) * (n_levels > 1)
-    return {int(level): weights[level] / weights.sum() for level in np.flatnonzero(weights)}
+@dataclass
+class Test:
+    """A group's vote, and the beta-binomial ``rate`` and ``certainty`` that it was tested against.
+
+    ``weight`` is the log of the test's share of the significance, and ``strength`` is that less
+    the log of its p-value.
+    """
+
+    found: Gatherings
+    breadth: Breadth
+    vote: Vote
+    n_voters: int
+    n_raters: int
+    rate: float
+    certainty: float
+    weight: float
+    strength: float
+    evidence: float = 0.0
+
+
+def band_weights(n_levels: int) -> dict[Band, float]:
+    """Weigh the levels in the outer quarters of the scale, halving at each step inwards.
+
+    Each quarter is also a band as a whole, for accounts that vary their ratings.
+    """
+    top, weights = n_levels - 1, {}
+    n_steps = -(-n_levels // 4) if top else 0
+    for step in range(n_steps):
+        weights[Band(step, step)] = weights[Band(top - step, top - step)] = 0.5**step
+    if n_steps > 1:
+        weights[Band(0, n_steps - 1)] = weights[Band(n_levels - n_steps, top)] = _QUARTER_WEIGHT
+    return {band: weight / sum(weights.values()) for band, weight in weights.items()}
 
 
 def weigh_votes(
-    ballots: Ballots, kinds: list[Gatherings], chances: dict[int, Chance]
-) -> pd.DataFrame:
-    """Return a row for each group that is united on a vote.
+    ballots: Ballots, kinds: list[Gatherings], chances: dict[Band, Chance]
+) -> list[Test]:
+    """Return the groups that are united on a vote, the strongest evidence first.
 
-    ``evidence`` is minus the log of how many such rows, as strong or stronger, genuine ratings
+    ``evidence`` is minus the log of how many such groups, as strong or stronger, genuine ratings
     would give. That is summed over every outcome of every test, and so is far less strict than
     Bonferroni's correction: most groups are too large to be united by chance.
     """
-    weight_of = level_weights(ballots.n_levels)
-    expected, tables = np.zeros(round((_HIGHEST - _LOWEST) / _STEP) + 1), []
-    for number, found in enumerate(kinds):
+    expected, unlisted, tests = np.zeros(round((_HIGHEST - _LOWEST) / _STEP) + 1), 0.0, []
+    for found, kind_weight in zip(kinds, _kind_weights(ballots, kinds), strict=True):
         items = _testable(ballots, found)
-        places = len(items) - np.searchsorted(np.sort(found.strength[items]), found.strength[items])
-        item_weights = places**-_DECAY / zeta(_DECAY) / len(kinds)
-        for breadth, part, inside in _breadths(ballots, found):
-            for level, chance in chances.items():
-                groups = chance.groups(inside, items)
-                needed = _voters_needed(ballots, found, breadth, groups, level)
-                rate, certainty = chance.expect(groups)
-                weight = np.log(item_weights * part * weight_of[level])
-                strength = _weigh(
-                    groups.n_voters, groups.n_raters, needed, rate, certainty, weight, expected
-                )
-                columns = {
-                    "item": items,
-                    "n_raters": groups.n_raters,
-                    "n_voters": groups.n_voters,
-                    "rate": rate,
-                    "certainty": certainty,
-                    "weight": weight,
-                    "strength": strength,
-                }
-                kept = strength > _LOWEST
-                rows = {name: column[kept] for name, column in columns.items()}
-                tables.append(
-                    pd.DataFrame({**rows, "level": level, "kind": number, "breadth": breadth})
-                )
-    votes = pd.concat(tables, ignore_index=True)
-    strength = votes["strength"].to_numpy(np.float64)
-    as_strong = expected[::-1].cumsum()[::-1][_place(strength)]
-    # The weights add up to 1, so the strength bounds the sum, also beyond the grid.
-    evidence = -np.log(as_strong + np.exp(-_HIGHEST))
-    return votes.assign(evidence=np.maximum(evidence, strength).round(6))
+        strengths = found.strength[items].round(7)
+        places = len(items) - np.searchsorted(np.sort(strengths), strengths)
+        weights, is_listed = kind_weight * places**-_DECAY / zeta(_DECAY), places <= _N_LISTED
+        unlisted += weights[~is_listed].sum()
+        tests += _run_tests(ballots, found, chances, items, weights, is_listed, expected)
+
+    as_strong = expected[::-1].cumsum()[::-1] + np.exp(-_HIGHEST)
+    for test in tests:
+        total = as_strong[_place(test.strength)] + unlisted * np.exp(-test.strength)
+        # The weights add up to 1, so the strength bounds the sum, also beyond the grid.
+        test.evidence = round(max(-np.log(total), test.strength), 6)
+    return sorted(tests, key=lambda test: (-test.evidence, -round(test.strength, 6)))
 
 
-def members(ballots: Ballots, found: Gatherings, breadth: str, where: slice) -> Mask:
-    """Say which ratings belong to the group that is tested."""
-    if breadth == "all":
-        return np.ones(len(found.codes[where]), bool)
-    return (found.widened() if breadth == "wide" else found).inside(ballots, where)
+def _run_tests(
+    ballots: Ballots,
+    found: Gatherings,
+    chances: dict[Band, Chance],
+    items: Ints,
+    weights: Floats,
+    is_listed: Mask,
+    expected: Floats,
+) -> Iterator[Test]:
+    """Test one kind's gatherings on ``items`` at each breadth and band, adding to ``expected``."""
+    for breadth, part in _BREADTHS.get(found.kind, _PATTERN_BREADTHS).items():
+        wide = found.widened(breadth)
+        inside = wide.inside(ballots)
+        for band, band_weight in band_weights(ballots.n_levels).items():
+            groups = chances[band].groups(inside, items)
+            kept = is_listed | (groups.n_voters >= (groups.n_raters / 2).clip(FEWEST_ACCOUNTS))
+            groups = Groups(*(column[kept] for column in groups))
+            counts, null = (groups.n_voters, groups.n_raters), chances[band].expect(groups)
+            needed = _voters_needed(ballots, wide, groups, band)
+            log_weights = np.log(weights[kept] * part * band_weight)
+            strengths = _weigh(*counts, needed, *null, log_weights, is_listed[kept], expected)
+            for row in np.flatnonzero(strengths > _LOWEST):
+                figures = [
+                    column[row].item() for column in (*counts, *null, log_weights, strengths)
+                ]
+                yield Test(found, breadth, Vote(int(groups.items[row]), band), *figures)
 
 
-def _breadths(ballots: Ballots, found: Gatherings) -> Iterator[tuple[str, float, Mask]]:
-    """Yield groups around each gathering, with their parts of its weight.
-
-    Accounts that a gathering leaves out would otherwise make its vote look ordinary.
-    """
-    parts = {"core": 0.5, "all": 0.5}
-    if found.kind in PATTERNS:
-        parts = {"core": 0.5, "wide": 0.35, "all": 0.15}
-    elif found.kind == "burst":
-        parts = {"core": 1.0}
-    for breadth, part in parts.items():
-        yield breadth, part, members(ballots, found, breadth, slice(None))
+def _kind_weights(ballots: Ballots, kinds: list[Gatherings]) -> Floats:
+    """Weigh each kind by the share of the users who can show it."""
+    n_short = (ballots.is_short & (ballots.lengths > 0)).sum()
+    short = n_short / np.count_nonzero(ballots.lengths)
+    shares = {**dict.fromkeys(PATTERNS, max(1 - short, 0.1)), "short": max(short, 0.1)}
+    weights = np.array([shares.get(found.kind, 0.5) for found in kinds])
+    return weights / weights.sum()
 
 
 def _testable(ballots: Ballots, found: Gatherings) -> Ints:
@@ -112,27 +162,27 @@ def _testable(ballots: Ballots, found: Gatherings) -> Ints:
     return np.flatnonzero(is_testable)
 
 
-def _voters_needed(
-    ballots: Ballots, found: Gatherings, breadth: str, groups: Groups, level: int
-) -> Ints:
+def _voters_needed(ballots: Ballots, found: Gatherings, groups: Groups, band: Band) -> Ints:
     """Return how many in each group must cast the vote for it to count as united."""
     items, size = groups.items, groups.n_raters
-    if breadth != "all":
-        share = (found.widened() if breadth == "wide" else found).usual_share(ballots, items, size)
-        size = np.maximum(size - share / (1 - share) * (ballots.counts[items] - size), 0)
-    needed = np.maximum(UNITY * size - 0.5, _LEAST_UNITY * groups.n_raters)
+    share = found.usual_share(ballots, items, size)
+    bystanders = share / (1 - share) * (ballots.counts[items] - size)
+    least = _LEAST_UNITY_OF_COPIES if found.kind == "copied" else _LEAST_UNITY
+    needed = np.maximum(UNITY * (size - bystanders) - 0.5, least * size)
 
     # Real crowds too arrive together and have short profiles, so these must outdo a keen crowd.
-    is_crowd = np.full(len(items), found.kind not in PATTERNS)
-    if found.kind == "length":
-        is_short = (ballots.lengths < SHORTEST_TELLING)[ballots.users]
-        is_crowd = found.low[items] <= found.codes[is_short].max(initial=-1)
-    rate = _CROWD_AT_TOP if level == ballots.n_levels - 1 else _CROWD_ELSEWHERE
-    keen = groups.n_raters * rate + _CROWD_MARGIN * np.sqrt(groups.n_raters * rate * (1 - rate))
-    return np.ceil(np.maximum(needed, is_crowd * keen).clip(FEWEST_ACCOUNTS) - 1e-9).astype(np.intp)
+    rate = _CROWD_ELSEWHERE
+    if band.high == ballots.n_levels - 1:
+        rate = _CROWD_AT_TOP if ballots.n_levels > 2 else _CROWD_LIKING
+    keen = size * rate + _CROWD_MARGIN * np.sqrt(size * rate * (1 - rate))
+    # A whole crowd may well keep to one quarter of the scale.
+    if band.low < band.high:
+        keen = size + 1
+    needed = np.maximum(needed, keen * (found.low[items] <= found.highest_in_crowd))
+    return np.ceil(needed.clip(FEWEST_ACCOUNTS) - 1e-9).astype(np.intp)
 
 
-@vectorize(cache=True)
+@njit(cache=True)
 def _place(strength: float) -> int:
     return int((min(strength, _HIGHEST) - _LOWEST) / _STEP)
 
@@ -145,6 +195,7 @@ def _weigh(
     rates: Floats,
     certainties: Floats,
     log_weights: Floats,
+    is_listed: Mask,
     expected: Floats,
 ) -> Floats:
     """Return each group's weighted surprise, or minus infinity where it is not united.
@@ -153,15 +204,21 @@ def _weigh(
     """
     strengths = np.full(len(n_raters), -np.inf)
     for row, n in enumerate(n_raters):
-        a, b = rates[row] * certainties[row], (1 - rates[row]) * certainties[row]
-        term = tail = lgamma(a + n) + lgamma(a + b) - lgamma(a) - lgamma(a + b + n)
-        for hits in range(n, needed[row] - 1, -1):
-            strength = log_weights[row] - tail
-            if strength <= _LOWEST:
+        rate, certainty, fewest = rates[row], certainties[row], needed[row]
+        if n_voters[row] >= fewest:
+            strengths[row] = log_weights[row] + surprise(n_voters[row], n, rate, certainty)
+        if not is_listed[row] or fewest > n:
+            continue
+        a, b = rate * certainty, (1 - rate) * certainty
+        # Past its mean the distribution only falls, unless it rises again at the very end.
+        if fewest > rate * n and b >= 1 and log_chance(fewest, n, rate, certainty) < -_HIGHEST:
+            continue
+        term = tail = log_chance(n, n, rate, certainty)
+        for hits in range(n, fewest - 1, -1):
+            if log_weights[row] - tail <= _LOWEST:
                 break
-            expected[_place(strength)] += np.exp(term)
-            if hits == n_voters[row]:
-                strengths[row] = strength
+            # The margin keeps an outcome that was seen from being rounded below itself.
+            expected[_place(log_weights[row] - tail + 1e-6)] += np.exp(term)
             term += np.log(hits * (b + n - hits) / ((n - hits + 1) * (a + hits - 1)))
             tail = np.logaddexp(tail, term)
     return strengths
