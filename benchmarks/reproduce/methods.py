@@ -72,7 +72,7 @@ def paper_methods(max_candidates=None):
 def controls():
     return {
         "Logistic regression": OneAtATimeSearch(
-            make_pipeline(Normalizer(), LogisticRegression(max_iter=1000)),
+            make_pipeline(Normalizer(), LogisticRegression(C=10, max_iter=1000)),
             {"logisticregression__C": [1, 10, 100]},
         ),
         "Profile length": ProfileLengthDetector(),
