@@ -53,6 +53,7 @@ CANNOT_APPLY = {
         "check_sample_weight_equivalence_on_dense_data": RANDOM_FAKES,
         "check_sample_weight_equivalence_on_sparse_data": RANDOM_FAKES,
     },
+    skshill.ShillingClassifier: {"check_classifiers_classes": MINUS_ONE},
     skshill.SSADRCoFClassifier: {
         "check_classifiers_classes": MINUS_ONE,
         "check_sample_weight_equivalence_on_dense_data": BOOTSTRAP,

@@ -6,14 +6,15 @@ from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import Normalizer
 
-import skshill
 from skshill import (
+    CampaignDetector,
     CNNLSTMClassifier,
     CNNSADClassifier,
     DLDRAClassifier,
     HHOSearchCV,
     PCAVarSelectDetector,
     ProfileLengthDetector,
+    ShillingClassifier,
     SSADRCoFClassifier,
 )
 
@@ -80,5 +81,4 @@ def controls():
 
 
 def our_methods():
-    NAMES = "CampaignDetector", "ShillingClassifier"
-    return {name: getattr(skshill, name)() for name in NAMES if hasattr(skshill, name)}
+    return {"CampaignDetector": CampaignDetector(), "ShillingClassifier": ShillingClassifier()}

@@ -9,6 +9,7 @@ from skshill.detectors.baselines import (
 from skshill.detectors.campaigns import CampaignDetector
 from skshill.detectors.hmm import UDHMMDetector, WardpHMMDetector
 from skshill.detectors.neural import CNNLSTMClassifier, CNNSADClassifier, DLDRAClassifier
+from skshill.detectors.shilling import ShillingClassifier
 
 __all__ = [
     "CNNLSTMClassifier",
@@ -19,6 +20,7 @@ __all__ = [
     "PlantedAttackClassifier",
     "ProfileLengthDetector",
     "SSADRCoFClassifier",
+    "ShillingClassifier",
     "UDHMMDetector",
     "WardpHMMDetector",
 ]
