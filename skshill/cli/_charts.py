@@ -57,7 +57,7 @@ def bars(ratings: pd.DataFrame, scale: Scale) -> list[Bar]:
     )
     unit = 100 / (others + campaign).max()
     rows = zip(levels[::-1], others[::-1], campaign[::-1], strict=True)
-    return [Bar(f"{level:.3g}", *counts, unit) for level, *counts in rows]
+    return [Bar(f"{level:.3g}", n_others, n_theirs, unit) for level, n_others, n_theirs in rows]
 
 
 def timeline(ratings: pd.DataFrame, scale: Scale) -> Timeline:

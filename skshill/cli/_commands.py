@@ -68,6 +68,9 @@ def scan(fail_if_flagged: bool, **options: Any) -> None:
         raise click.UsageError(
             "--detector pca needs --attack-size, and no other detector takes it."
         )
+    for name, value in options.items():
+        if name.startswith("labels_") and value is not None and options["labels"] is None:
+            raise click.UsageError(f"--{name.replace('_', '-')} needs --labels.")
     from skshill.cli._scan import scan
 
     if scan(**options).is_open.any() and fail_if_flagged:

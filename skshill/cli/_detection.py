@@ -21,6 +21,10 @@ Ints = NDArray[np.int64]
 _FEWEST_VERDICTS = 30
 _FALSE_DISCOVERY_RATE = 0.05
 _MOST_TRAINING_USERS = 10_000
+_ONLY_LEADS = (
+    "The verdicts are too few or too one-sided to stand for the site, so they serve as leads. "
+    "Verdicts on accounts drawn at random would let the detector learn more."
+)
 
 
 @dataclass
@@ -55,6 +59,7 @@ def detect(name: str, X: Profiles, y: Ints, seed: int, attack_size: float | None
             scores > 0,
             lambda rows: detector.explain(X, X.user_ids[rows]).tolist(),
             detector.detector_,
+            caveats=[] if detector.calibrated_ else [_ONLY_LEADS],
         )
     if is_classifier(detector):
         scores, flags, caveat = _classify(detector, X, y, np.random.default_rng(seed))

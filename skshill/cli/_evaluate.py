@@ -45,6 +45,7 @@ def evaluate(
     # The sweep gives each detector its seed, and PCA-VarSelect the true attack size.
     models = {name: make_detector(name, None, attack_size=0.0) for name in detectors}
     learners = [name for name, model in models.items() if is_classifier(model)]
+    fillers: list[float | None] = [*sorted(set(filler_sizes))]
     protocol = Protocol(train_size=0.5 if learners else 0)
     progress(f"Planting attacks and running {', '.join(models)}")
     results = sweep(
@@ -52,7 +53,7 @@ def evaluate(
         X,
         attacks={name: make_attack(name, intent=intent) for name in attacks},
         attack_sizes=sorted(set(attack_sizes)),
-        filler_sizes=sorted(set(filler_sizes)) or [None],
+        filler_sizes=fillers or [None],
         seeds=range(seed, seed + repeats),
         protocol=protocol,
     )

@@ -1,6 +1,5 @@
 """Reading the command's inputs, and choosing where it may write."""
 
-import csv
 import itertools
 from collections.abc import Iterable
 from datetime import UTC, datetime, timedelta
@@ -88,8 +87,8 @@ def check_scan_folder(folder: Path, inputs: Iterable[Path]) -> None:
                 raise FileExistsError(f"{path} is an input, so it is kept. {_ELSEWHERE}")
     users, campaigns, report = (folder / name for name in SCAN_FILES)
     for path, is_untouched in [
-        (users, _is_unreviewed_queue),
-        (campaigns, lambda path: _header(path) == CAMPAIGN_COLUMNS),
+        (users, lambda path: _is_unreviewed(path, USER_COLUMNS)),
+        (campaigns, lambda path: _is_unreviewed(path, CAMPAIGN_COLUMNS)),
         (report, lambda path: b'<meta name="generator" content="skshill">' in path.read_bytes()),
     ]:
         if path.exists() and not is_untouched(path):
@@ -98,16 +97,10 @@ def check_scan_folder(folder: Path, inputs: Iterable[Path]) -> None:
             )
 
 
-def _header(path: Path) -> list[str]:
-    with path.open(encoding="utf-8-sig", errors="replace") as file:
-        return next(csv.reader([file.readline(1000)]), [])
-
-
-def _is_unreviewed_queue(path: Path) -> bool:
-    if _header(path) not in (USER_COLUMNS, [*USER_COLUMNS, "exact_id"]):
-        return False
+def _is_unreviewed(path: Path, columns: list[str]) -> bool:
+    """Say whether a table has only these columns, and no verdict."""
     try:
-        queue = pl.read_csv(path, infer_schema=False, glob=False)
+        table = pl.read_csv(path, infer_schema=False, glob=False).drop("exact_id", strict=False)
     except pl.exceptions.PolarsError:
         return False
-    return not queue["verdict"].str.contains(r"\S").any()
+    return table.columns == columns and not ("verdict" in table and table["verdict"].count())

@@ -82,6 +82,8 @@ def _print_findings(findings: Findings) -> None:
         say(line)
     if (n_more := len(findings.campaigns) - _MOST_PRINTED) > 0:
         say(f"  ... and {count(n_more, 'more campaign')}")
+    if findings.opinion.finder is not None and not findings.flags.any():
+        say("  Lone fakes do not show as a campaign. To look for them, check the top of the queue.")
     if (findings.y >= 0).any():
         say(f"  Flags that await a verdict: {findings.is_open.sum():,}")
     for caveat in findings.opinion.caveats:

@@ -99,8 +99,8 @@ def _find_start(path: Path, sample: list[list[str]], wanted: Wanted) -> tuple[in
     if wanted.header is not None:
         return full[0], wanted.header
     # A wide table's item ids may be numbers, so its header is known by its corner.
-    has_corner = usual_columns(first[:1], "account") or usual_columns(first[:1], "item")
-    has_corner = has_corner or (not first[0] and any(row[0] for row in sample[full[0] :]))
+    is_named = usual_columns(first[:1], "account") or usual_columns(first[:1], "item")
+    has_corner = is_named or (not first[0] and any(row[0] for row in sample[full[0] :]))
     return full[0], bool(has_corner) or not any(map(wanted.is_value, first))
 
 

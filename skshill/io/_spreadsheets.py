@@ -4,7 +4,7 @@ import polars as pl
 
 # Where Excel expects semicolons or tabs, a cell also starts after one of those in a CSV file.
 _CELL_START = r"(^|[;\t\r\n])"
-_FORMULA = r"""(['"\s]*[=+\-@＝＋－＠])"""  # noqa: RUF001
+_FORMULA = r"""(['" ]*[=+\-@＝＋－＠])"""  # noqa: RUF001
 _SAFE_NUMBER = r"^(0|-?[1-9]\d{0,10})$"
 
 

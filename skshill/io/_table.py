@@ -198,11 +198,12 @@ def count(number: int, noun: str) -> str:
 @contextmanager
 def explained(path: Path, *faults: type[Exception]) -> Iterator[None]:
     """Name the file in a library's complaint about it."""
+    faults += (pl.exceptions.PolarsError,)
     try:
         yield
     except (FileNotFoundError, PermissionError):
         raise
-    except (pl.exceptions.PolarsError, *faults) as error:
+    except faults as error:
         cause = str(error).partition("\n")[0]
         raise ValueError(
             f"{path} is damaged, or not of the format that it claims: {cause}"

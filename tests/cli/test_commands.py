@@ -1,0 +1,113 @@
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+import skshill
+from skshill import attacks
+from skshill.cli import _demo, _scan
+from skshill.cli._catalogue import ATTACKS, DETECTORS
+from skshill.io import read_labels, read_ratings
+
+
+@pytest.mark.parametrize("arguments", [["--help"], ["scan", "--help"], ["--version"]])
+def test_help_loads_no_scientific_library(arguments):
+    command = [sys.executable, "-X", "importtime", "-m", "skshill", *arguments]
+    result = subprocess.run(command, capture_output=True, text=True, check=True)
+    assert "skshill" in result.stdout
+    loaded = {line.rpartition("|")[2].strip() for line in result.stderr.splitlines()}
+    assert "click" in loaded
+    assert not loaded & {"numpy", "pandas", "polars", "sklearn"}
+
+
+def test_every_detector_and_attack_has_a_name():
+    detectors = {name for name in skshill.__all__ if name.endswith(("Detector", "Classifier"))}
+    named = {entry.class_name for entry in DETECTORS.values()}
+    assert named == detectors - {"PlantedAttackClassifier"}
+    assert set(ATTACKS.values()) == set(attacks.__all__) - {"BaseAttack", "MixedAttack"}
+
+
+@pytest.mark.parametrize(
+    ("content", "arguments", "message"),
+    [
+        ("user,item,stars,score\na,b,1,2\n", "scan", "Choose one with --rating NAME"),
+        ("a,b,1,01/02/2020\n", "scan", '--time-format "%d/%m/%Y" or'),
+        ("a,b,1,1600000000\nc,d,1,\n", "evaluate", "--no-time"),
+        ("user,item,rating\na,b,\x1b[2J user=x\n", "inject", r"holds '\x1b[2J user=x'"),
+        ("a,b,1\n", "scan --labels missing.csv", "does not exist"),
+        ("a,b,1\n", "scan --detector pca", "needs --attack-size"),
+        ("a,b,1\n", "scan --detector magic", "'wardp-hmm'"),
+        ("a,b,1\n", "scan --labels-attack bad", "needs --labels"),
+        ("a,b,1\n", "scan --out file.csv/below", "file.csv"),
+        ("a,b,1\n", "inject --attack-size 500%", "is no size"),
+        ("a,b,1\n", "inject --attack-size 0", "above 0"),
+        ("a,b,1\n", "inject --attack-size 10000000000", "the limit is"),
+        ("a,b,1\n", "inject --target nothing", "nothing"),
+        ("a,b,1\n", "evaluate --attack-size 5", "such as 5%"),
+        ("a,b,1\n", "evaluate", "needs 20 or more"),
+        ("a,b,1\n", "evaluate --out file.csv", "will not be overwritten"),
+    ],
+)
+def test_a_mistake_gets_a_message_and_leaves_nothing_behind(run, content, arguments, message):
+    Path("file.csv").write_text(content)
+    result = run(*arguments.split(), "file.csv", code=2)
+    assert message in result.stderr
+    assert list(Path().iterdir()) == [Path("file.csv")]
+
+
+def test_an_interrupt_ends_quietly(run, site, monkeypatch):
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(_scan, "detect", interrupt)
+    assert "Interrupted" in run("scan", site.clean, code=130).stderr
+    assert not any(Path().iterdir())
+
+
+def test_the_reading_options_reach_the_reader(run):
+    Path("odd.txt").write_bytes("x\té\t1\t02/01/1970\n".encode("cp1252"))
+    options = "--sep=tab", "--user=1", "--encoding=cp1252", "--time-format=%d/%m/%Y"
+    assert "from 1970-01-02" in run("scan", "odd.txt", *options).stdout
+    assert pd.read_csv("skshill-scan/users.csv")["id"].tolist() == ["é"]
+
+
+@pytest.mark.parametrize("size", ["5%", "0.05", "22"])
+def test_inject_writes_a_copy_and_its_labels(run, site, size):
+    options = "--attack=bandwagon", "--intent=nuke", "--target=i3", "--filler-size=10%"
+    run("inject", site.attacked, "--attack-size", size, *options)
+    X = read_ratings("skshill-attacked/ratings.csv")
+    y = read_labels("skshill-attacked/labels.csv", X)
+    assert (y.min(), y.sum()) == (0, 22)
+    pd.testing.assert_frame_equal(X[y == 0].to_frame(), read_ratings(site.attacked).to_frame())
+    assert X[y == 1].to_frame().query("item == 'i3'")["rating"].tolist() == [1] * 22
+
+
+def test_inject_overwrites_nothing(run, site):
+    run("inject", site.clean, "--out=.")
+    before = Path("ratings.csv").read_bytes()
+    assert "will not be overwritten" in run("inject", "ratings.csv", "--out=.", code=2).stderr
+    assert Path("ratings.csv").read_bytes() == before
+
+
+def test_evaluate_tells_which_detector_catches_what(run, site):
+    detectors = "--detector=profile-length", "--detector=campaign"
+    options = "--attack=random", "--attack-size=10%", "--repeats=1", "--out=figures.csv"
+    printed = run("evaluate", site.clean, *detectors, *options).stdout
+    figures = pd.read_csv("figures.csv").query("attack == 'random'")
+    shown = re.search(r"random, 10% +(\S+) +(\S+)", printed).groups()
+    assert shown == tuple(f"{recall:.0%}" for recall in figures["recall"])
+    assert "Best here: campaign." in printed
+
+
+def test_the_demo_finds_its_attacks_and_can_tune(run, monkeypatch):
+    monkeypatch.setattr(_demo, "_N_CANDIDATES", 2)
+    printed = run("demo", "--tune").stdout
+    assert "flags 0 of them" in printed
+    scan, network = re.findall(r"caught (\d+) of (\d+) fakes, and accused (\d+)", printed)
+    assert int(scan[0]) > 0.95 * int(scan[1])
+    assert int(scan[2]) <= 2
+    assert int(network[0]) > 0.5 * int(network[1])
+    assert Path("skshill-demo/report.html").is_file()

@@ -1,0 +1,203 @@
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from skshill.attacks import RandomAttack
+from skshill.cli import _scan
+from skshill.datasets import make_ratings
+from skshill.io import write_ratings
+
+
+def table(path="skshill-scan/users.csv"):
+    return pd.read_csv(path, dtype=str, keep_default_na=False)
+
+
+def flagged(path="skshill-scan/users.csv"):
+    return {id_.removeprefix("'") for id_ in table(path).query("flag == '1'")["id"]}
+
+
+def contents(folder):
+    return {path: path.read_bytes() for path in Path(folder).iterdir()}
+
+
+def test_an_attack_becomes_a_ranked_queue_and_a_campaign(run, site):
+    result = run("scan", site.attacked)
+    assert "user in column 'user'" in result.stdout
+    assert "1 campaign found" in result.stdout
+    assert "Running CampaignDetector" in result.stderr
+    assert r"<b>=T\x1b[31m</b>" in result.stdout
+
+    users = table()
+    assert list(users)[:6] == ["id", "score", "flag", "campaign", "reasons", "verdict"]
+    assert len(users) == 440
+    assert users["score"].astype(float).is_monotonic_decreasing
+    assert len(flagged() ^ site.fakes) <= 2
+    top = users.head(len(flagged()))
+    assert set(top["campaign"]) == {"1"}
+    assert top["reasons"].str.contains(site.target, regex=False).all()
+    assert set(users["verdict"]) == {""}
+
+    (campaign,) = pd.read_csv("skshill-scan/campaigns.csv").itertuples()
+    ratings = site.X.to_frame().query("item == @site.target")
+    assert (campaign.target, campaign.intent) == (site.target, "push")
+    assert campaign.mean_with == pytest.approx(ratings["rating"].mean(), abs=1e-4)
+    assert campaign.prediction_shift > 0
+    assert {path.name for path in contents("skshill-scan")} == {
+        "campaigns.csv",
+        "report.html",
+        "users.csv",
+    }
+
+
+def test_the_exit_code_tells_of_flags_only_on_request(run, site):
+    assert "Nothing found" in run("scan", site.clean, "--fail-if-flagged").stdout
+    assert not flagged()
+    assert table("skshill-scan/campaigns.csv").empty
+    run("scan", site.attacked, "--fail-if-flagged", code=3)
+
+
+def test_a_reviewed_queue_comes_back_as_labels(run, site):
+    run("scan", site.attacked)
+    queue = table().set_index("id")
+    queue.loc[["'=cmd|calc", "007", "fake1"], "verdict"] = "Attack"
+    queue.loc["fake2", "verdict"] = "genuine"
+    # As a spreadsheet saves it: 007 has become the id of a genuine user.
+    queue.rename({"007": "7"}).to_csv("skshill-scan/users.csv", sep=";", encoding="utf-8-sig")
+    reviewed = contents("skshill-scan")
+
+    result = run("scan", site.attacked, "--labels", "skshill-scan/users.csv")
+    assert "ShillingClassifier" in result.stderr
+    assert "3 attack, 1 genuine" in result.stdout
+    assert contents("skshill-scan") == reviewed
+    users = table("skshill-scan-2/users.csv").set_index("id")
+    assert users.query("verdict != ''")["verdict"].to_dict() == {
+        "'=cmd|calc": "attack",
+        "007": "attack",
+        "fake1": "attack",
+        "fake2": "genuine",
+    }
+    assert users.loc["fake2", "flag"] == "0"
+    assert len(flagged("skshill-scan-2/users.csv") ^ site.fakes) <= 4
+
+
+def test_a_queue_with_no_verdicts_accuses_nobody_new(run, site):
+    run("scan", site.clean)
+    run("scan", site.clean, "--labels", "skshill-scan/users.csv", "--out", "again")
+    assert not flagged("again/users.csv")
+
+
+def test_verdicts_can_set_a_whole_campaign_aside(run, site):
+    run("scan", site.attacked)
+    table().assign(verdict="genuine").to_csv("cleared.csv", index=False)
+    result = run(
+        "scan", site.attacked, "--labels=cleared.csv", "--detector=campaign", "--out=again"
+    )
+    assert "Nothing found" in result.stdout
+    assert "set aside 1 campaign" in Path("again/report.html").read_text()
+
+
+def test_unmatched_verdicts_are_told_in_the_terminal_and_the_report(run, site):
+    Path("verdicts.csv").write_text("who,mark\nnobody,bad\n3,good\n")
+    result = run("scan", site.clean, "--labels=verdicts.csv", code=2)
+    assert "--labels-user COLUMN" in result.stderr
+    options = (
+        "--labels-user=who",
+        "--labels-label=1",
+        "--labels-attack=bad",
+        "--labels-genuine=good",
+    )
+    result = run("scan", site.clean, "--labels=verdicts.csv", *options)
+    assert "left out 1 of 2 verdicts" in result.stdout
+    assert "left out 1 of 2 verdicts" in Path("skshill-scan/report.html").read_text()
+
+
+@pytest.mark.parametrize(
+    ("name", "edit"),
+    [
+        ("users.csv", lambda text: text.replace(",,\n", ",attack,\n", 1)),
+        ("users.csv", lambda text: text.replace("\n", ",my note\n", 2)),
+        ("users.csv", lambda text: text.replace(",", ";")),
+        ("users.csv", lambda text: text.replace(",,\n", ",,,attack\n", 1)),
+        ("campaigns.csv", lambda text: text.replace("\n", ",verdict\n")),
+        ("campaigns.csv", lambda text: text[:-1] + ",attack\n"),
+        ("report.html", lambda text: "<p>Someone's own page"),
+    ],
+)
+def test_a_reviewers_work_is_never_overwritten(run, site, name, edit):
+    run("scan", site.attacked, "--out=out")
+    path = Path("out", name)
+    path.write_text(edit(path.read_text("utf-8")), "utf-8")
+    before = contents("out")
+    assert f"{path} holds verdicts" in run("scan", site.clean, "--out=out", code=2).stderr
+    assert contents("out") == before
+
+
+def test_untouched_outputs_are_replaced_unless_they_are_an_input(run, site):
+    run("scan", site.attacked, "--out=out")
+    Path("link.csv").symlink_to("out/users.csv")
+    assert "is an input" in run("scan", site.clean, "--labels=link.csv", "--out=out", code=2).stderr
+    assert flagged("out/users.csv")
+    run("scan", site.clean, "--out=out")
+    assert not flagged("out/users.csv")
+
+
+def test_verdicts_saved_during_a_scan_are_kept(run, site, monkeypatch):
+    def render_while_a_reviewer_saves(*_):
+        Path("users.csv").write_text("id,verdict\n1,attack\n")
+        return ""
+
+    monkeypatch.setattr(_scan, "render_report", render_while_a_reviewer_saves)
+    run("scan", site.clean, "--out=.", code=2)
+    assert Path("users.csv").read_text() == "id,verdict\n1,attack\n"
+
+
+@pytest.mark.parametrize(
+    "options", [["wardp-hmm"], ["UD-HMM"], ["pca", "--attack-size=10%"], ["shilling"]]
+)
+def test_detectors_that_need_no_verdicts_find_the_fakes(run, site, options):
+    run("scan", site.attacked, "--detector", *options)
+    assert len(flagged() & site.fakes) >= 20
+    assert (table().query("flag == '1'")["reasons"] != "").all()
+
+
+@pytest.mark.parametrize(
+    ("detector", "n_verdicts"),
+    [
+        ("dl-dra", 0),
+        ("ssadr-cof", 0),
+        ("ssadr-cof", 10),
+        ("ssadr-cof", 200),
+        ("profile-length", 70),
+    ],
+)
+def test_a_papers_classifier_accuses_nobody_on_a_clean_site(run, site, detector, n_verdicts):
+    rows = "".join(f"{user},{user % 2}\n" for user in range(n_verdicts))
+    Path("wrong.csv").write_text(f"id,verdict\n{rows}")
+    run("scan", site.clean, "--detector", detector, "--labels=wrong.csv")
+    assert set(table().query("verdict == ''")["flag"]) == {"0"}
+    assert table()["score"].nunique() > 1
+
+
+def test_a_papers_classifier_flags_what_enough_verdicts_support(run):
+    attack = RandomAttack(n_fakes=200, n_fillers=3, random_state=0)
+    X, y = attack.inject(make_ratings(1000, 300, 40_000, min_ratings=15, random_state=0))
+    write_ratings(X, "ratings.csv")
+    pd.DataFrame({"id": X.user_ids, "label": y})[::2].to_csv("labels.csv", index=False)
+    run("scan", "ratings.csv", "--detector=profile-length", "--labels=labels.csv")
+    assert flagged() == set(X.user_ids[y == 1].astype(str))
+
+
+@pytest.mark.parametrize(
+    "ratings",
+    [
+        "a,x,5\n",
+        "a,x,1,5\nb,x,1,5\nc,x,1,5\n",
+        "".join(f"u{n % 9},i{n % 7},{np.sin(n)},{n}\n" for n in range(63)),
+    ],
+    ids=["one rating", "constant", "continuous"],
+)
+def test_tiny_and_odd_sites(run, ratings):
+    Path("ratings.csv").write_text(ratings)
+    assert "Nothing found" in run("scan", "ratings.csv").stdout

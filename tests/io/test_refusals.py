@@ -1,0 +1,165 @@
+"""Nothing is dropped, retyped or guessed without a word."""
+
+import gzip
+import logging
+
+import numpy as np
+import polars as pl
+import pytest
+
+from skshill.io import read_ratings
+from skshill.profiles import RepeatedRatingsWarning
+
+HEAD = "user,item,rating,time\n"
+GOOD = "".join(f"u{n},i,3,1600000000\n" for n in range(150))
+RECORD = '{"user": "a", "item": "b", "rating": 1}\n'
+
+FAULTS = [
+    (HEAD + "a,b,great,1\n", "line 2: column 'rating' holds 'great'"),
+    ("a,b,great,1600000000\n" + GOOD, "line 1: column 2 holds 'great'"),
+    (HEAD + GOOD + "a,b,inf,1\n", "line 152: column 'rating' holds 'inf'"),
+    (
+        'Title\n\nuser,item,rating,note\na,b,1,"x\ny"\n\nc,d,,z\n',
+        "line 7: column 'rating' is empty",
+    ),
+    (HEAD + GOOD + ",b,1,1\n", "line 152: column 'user' is empty"),
+    (HEAD + GOOD + "a,b", "line 152: column 'rating' is empty"),
+    (HEAD + GOOD + "Total,,450,\n", "line 152: column 'item' is empty"),
+    (HEAD + GOOD + HEAD + GOOD, "line 152: column 'rating' holds 'rating'"),
+    (HEAD + GOOD + "a,b,4,5,1600000000\n", "line 152: it has more than the table's 4 cells"),
+    (HEAD + GOOD + "a,b,4,\n", "line 152: column 'time' is empty.*time=False"),
+    (HEAD + GOOD + "a,b,4,1600000000000\n", "line 152: .* out of scale"),
+    (HEAD + "a,b,4,1.6E+12\n", "line 2: .* a spreadsheet has rounded"),
+    (HEAD + "a,b,4,2020-01-01\nc,d,4,2020-02-30\n", "line 3: .*'2020-02-30', which is not a date"),
+    (HEAD + "a,b,4,13/01/2020\nc,d,4,01/13/2020\nc,e,4,14/01/2020\n", "line 3: .* not a date"),
+    ("user,item,stars,score\na,b,1,2\n", r"columns 'stars', 'score'\. Choose one with rating="),
+    ("who,what,mark\na,b,1\n", "user=COLUMN and item=COLUMN and rating=COLUMN.*'who', 'what'"),
+    ("user,item\na,b\n", "no column is known to hold the rating"),
+    ("user,thing,mark\na,10,1\na,11,2\n", "line 3: the user 'a' has a second row"),
+    ("user,thing,mark\na,x,1\nb,y,2\n", "line 2: column 'thing' holds 'x', which is not a rating"),
+    ("a,b,1600000000\n", "looks like times or ids"),
+    ("a,b,5,1\nc,d,4,-1\n", "none is clearly the time"),
+    ("5,0,3,0,1\n0,2,0,4,0\n", "none is clearly the time"),
+    ("user,a,b\nann,1,\nTotal,1,0\n", "line 3: 'Total' is a summary"),
+    ("user,a,a\nann,1,\n", "column 'a' is there twice"),
+    (RECORD * 1500 + '\n{"user": "a",}\n', "line 1502: it is not valid JSON"),
+    (RECORD + RECORD.replace("1", "NaN"), "line 2: it is not valid JSON"),
+    (RECORD + '\n{"usr": "a"}\n', "line 3: column 'user' is empty"),
+    (HEAD, "holds no ratings"),
+    (" \n", "is empty"),
+    ("one\ncolumn\n", "holds no table"),
+    (b"PK\3\4" + bytes(100), "is not text"),
+    (gzip.compress(GOOD.encode())[:-20], "is damaged"),
+]
+
+
+@pytest.mark.parametrize(("content", "message"), FAULTS, ids=[message for _, message in FAULTS])
+def test_a_broken_file_is_refused_with_the_place_and_the_cause(save, content, message):
+    with pytest.raises(ValueError, match=f"table.csv.*{message}"):
+        read_ratings(save(content))
+
+
+@pytest.mark.parametrize(
+    ("content", "message", "options", "column", "values"),
+    [
+        (
+            HEAD + "a,b,4,02/01/1970\n",
+            'line 2: .*\'02/01/1970\'.* time_format="%d/%m/%Y" or time_format="%m/%d/%Y"',
+            {"time_format": "%d/%m/%Y"},
+            "time",
+            [86_400],
+        ),
+        (HEAD + "a,b,4,25570.5\n", '"excel"', {"time_format": "excel"}, "time", [129_600]),
+        ("user;item;rating\na;b;1,250\n", "decimal=", {"decimal": ","}, "rating", [1.25]),
+        ("user;item;rating\na;b;1,250\n", "decimal=", {"decimal": "."}, "rating", [1250]),
+        (HEAD + "a,b,4,soon\n", "time=False", {"time": False}, "rating", [4]),
+        ("user,x,y\na,10,1\nb,11,2\n", "wide=True", {"wide": True}, "rating", [10, 1, 11, 2]),
+        ("user,x,y\na,0,\nb,0,2\n", "unrated=0", {"unrated": 0}, "rating", [2]),
+        ("user,x,y\na,0,\nb,0,2\n", '"blank"', {"unrated": "blank"}, "rating", [0, 0, 2]),
+    ],
+)
+def test_an_ambiguous_file_names_the_option_that_settles_it(
+    save, content, message, options, column, values
+):
+    with pytest.raises(ValueError, match=message):
+        read_ratings(save(content))
+    assert read_ratings(save(content), **options).to_frame()[column].tolist() == values
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"user": "name"}, "user='name' is not a column. The columns are 'user', 'item'"),
+        ({"time": 4}, "positions run from 0 to 3"),
+        ({"user": "item"}, "cannot be both the user and the item"),
+        ({"encoding": "klingon"}, "encoding='klingon' is unknown"),
+        ({"time_format": "days"}, "must be s, ms"),
+        ({"unrated": 0}, "is for wide tables"),
+        ({"scale": (4, 5, 1)}, "outside Scale"),
+    ],
+)
+def test_a_wrong_option_is_refused(save, options, message):
+    with pytest.raises(ValueError, match=message):
+        read_ratings(save(HEAD + GOOD), **options)
+
+
+@pytest.mark.parametrize("name", ["a.parquet", "a.xlsx", "a.zip", "a.csv.gz", "a.csv.xz"])
+def test_a_file_that_is_not_what_its_name_says(save, name):
+    with pytest.raises(ValueError, match="is damaged, or not of the format"):
+        read_ratings(save(HEAD + GOOD, name))
+
+
+def test_paths_that_hold_no_table(save, tmp_path):
+    with pytest.raises(FileNotFoundError, match="does not exist"):
+        read_ratings(tmp_path / "missing.csv")
+    save(HEAD + GOOD)
+    with pytest.raises(ValueError, match=r"is a folder.*'table\.csv'"):
+        read_ratings(tmp_path)
+
+
+def test_ids_that_a_float_cannot_hold_are_reported(tmp_path):
+    frame = pl.DataFrame({"user": [2.0**60], "item": ["a"], "rating": [1]})
+    frame.write_parquet(tmp_path / "floats.parquet")
+    with pytest.warns(UserWarning, match="went through rounding"):
+        read_ratings(tmp_path / "floats.parquet")
+
+
+def test_repeats_are_counted_and_the_latest_is_kept_in_any_order(save):
+    lines = ["a,x,5,100", "a,x,1,300", "a,x,2,200", "b,x,3,100"]
+    for seed in range(3):
+        path = save(HEAD + "\n".join(np.random.default_rng(seed).permutation(lines)))
+        with pytest.warns(RepeatedRatingsWarning, match="2 of 4 rows"):
+            assert read_ratings(path).matrix.data.tolist() == [1, 3]
+
+
+@pytest.mark.parametrize(
+    ("content", "message", "n_users"),
+    [
+        ("a,x,1\n a ,y,2\n", "with and without spaces around", 1),
+        ("Zo\u00eb,x,1\nZoe\u0308,y,2\n", "two Unicode spellings", 2),
+        ("7.65612E+16,x,1\n", "'7.65612E\\+16', went through rounding", 1),
+        ("lost\na,x,1\nb,x,1\n", "Skipped 1 line above the table, starting with 'lost'", 2),
+    ],
+)
+def test_doubts_are_reported(save, content, message, n_users):
+    with pytest.warns(UserWarning, match=message):
+        assert len(read_ratings(save(content))) == n_users
+
+
+def test_values_survive(save):
+    X = read_ratings(save(HEAD + "a,w,0,1500000000123\na,x,\u22122.5,0\na,y,1e-3,1500000000000\n"))
+    assert X.matrix.data.tolist() == [0, -2.5, 0.001]
+    assert X.times.tolist() == [1500000000.123, 0, 1500000000]
+
+
+def test_the_reading_is_logged(save, caplog):
+    with caplog.at_level(logging.INFO, "skshill.io"):
+        read_ratings(save("a\tx\t1\t1600000000000\n\t\t\t\n"))
+    for fact in ["tabs", "No header", "user in column 0", "1 blank row", "milliseconds"]:
+        assert fact in caplog.text
+
+
+def test_a_clash_of_hashes_merges_no_ids(save, monkeypatch):
+    real_hash = pl.Series.hash
+    monkeypatch.setattr(pl.Series, "hash", lambda self, seed: real_hash(self, seed) * bool(seed))
+    assert read_ratings(save(HEAD + GOOD)).shape == (150, 1)
