@@ -1,7 +1,7 @@
 """Plots of a sweep. They need Matplotlib: ``pip install skshill[plot]``."""
 
 from collections.abc import Sequence
-from itertools import cycle, product
+from itertools import cycle
 from typing import Any, Self
 
 import numpy as np
@@ -82,7 +82,7 @@ class SweepDisplay:
         else:
             panels = list(attacked.groupby(self.by, sort=self.by != "attack"))
         size = 2.9 * len(panels) + 2.2, 2.2 * len(metrics) + 0.6
-        self.figure_ = figure or plt.figure(figsize=size, layout="constrained")
+        self.figure_: Any = figure or plt.figure(figsize=size, layout="constrained")
         self.axes_ = self.figure_.subplots(
             len(metrics), len(panels), sharex=True, sharey="row", squeeze=False
         )
@@ -93,8 +93,9 @@ class SweepDisplay:
             for n, (name, marker) in enumerate(zip(names, cycle(_MARKERS)))
         }
         ticks = np.unique(attacked[self.x])
-        lines = {}
-        for (row, metric), (column, (value, rows)) in product(*map(enumerate, [metrics, panels])):
+        lines: dict[str, Any] = {}
+        for row, column in np.ndindex(self.axes_.shape):
+            metric, (value, rows) = metrics[row], panels[column]
             lines |= self._draw(self.axes_[row, column], rows, metric, ticks, styles)
             self.axes_[row, 0].set_ylabel(_TITLES.get(metric, _words(metric)))
             self.axes_[0, column].set_title(self._title(value), fontsize="medium", parse_math=False)

@@ -5,6 +5,7 @@ import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from inspect import isfunction
 from numbers import Integral, Real
 from typing import Any, NamedTuple, Protocol
 
@@ -20,9 +21,11 @@ from skshill.evaluation._data import Labelled, Training
 from skshill.evaluation._entrant import Entrant, Prepared
 from skshill.evaluation._harm import EFFECTS, attack_effect
 from skshill.evaluation._journal import Journal, Rows
+from skshill.evaluation._kinds import core
 from skshill.evaluation._metrics import METRICS, detection_metrics
 from skshill.model_selection._fingerprint import fingerprint
 
+_LIBRARIES = ("skshill.", "sklearn.")
 #: For the parameters that `sweep` and `compare` share.
 RUN_CONSTRAINTS = {
     "labelled_size": [Interval(Real, 0, 1, closed="right")],
@@ -67,11 +70,13 @@ class Job:
         idle = [name for name in detector.get_params() if name.endswith(("n_jobs", "verbose"))]
         entrant = replace(self.entrant, detector=clone(detector).set_params(**dict.fromkeys(idle)))
         training = self.round.training if entrant.needs_training else None
-        return fingerprint((data_digest, entrant, training, self.round.tests, self.harm))
+        code = _own_methods(core(detector))
+        return fingerprint((data_digest, entrant, training, self.round.tests, self.harm, *code))
 
     def run(self, data: Any, on_error: str) -> Rows:
         """Return a row for each test set."""
-        prepared, failure = Prepared(self.entrant, self.round.seed), {}
+        prepared = Prepared(self.entrant, self.round.seed)
+        failure: dict[str, Any] = {}
         if self.entrant.needs_training:
             training = self.round.training.draw(data)
             with _noting_errors(failure, on_error):
@@ -138,6 +143,12 @@ def _jobs(entrants: list[Entrant], rounds: list[Round], harm: bool) -> Iterator[
                 yield Job(entrant, round_, harm)
             else:
                 yield from (Job(entrant, round_._replace(tests=[t]), harm) for t in round_.tests)
+
+
+def _own_methods(detector: Any) -> list[Any]:
+    """Return the methods of a detector under development, so that an edit voids its old rows."""
+    kinds = [k for k in type(detector).__mro__ if not k.__module__.startswith(_LIBRARIES)]
+    return [member for kind in kinds for member in vars(kind).values() if isfunction(member)]
 
 
 def _run(key: str, job: Job, data: Any, on_error: str) -> tuple[str, Rows]:

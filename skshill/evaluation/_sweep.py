@@ -94,7 +94,7 @@ def sweep(
         0 hides the progress bar, which is on standard error.
     journal : path, default=None
         A file that keeps rows as they come. A later call skips what it finds there for the same
-        data, detector parameters and settings.
+        data, settings and detector: its parameters and, for a class of your own, its methods.
     on_error : {"warn", "raise"}, default="warn"
         Whether a detector that fails leaves rows of NaN and a warning, or ends the sweep.
 
@@ -204,7 +204,8 @@ def _attack_name(attack: BaseAttack) -> str:
 
 def _distinct(given: Any, name: str, kind: type, *, allow_none: bool = False) -> list[Any]:
     """Return the values as plain numbers, so that equal ones seed the same draws."""
-    values, number = list(given), Integral if kind is int else Real
+    values = list(given)
+    number: Any = Integral if kind is int else Real
     valid = [allow_none if v is None else isinstance(v, number) and v >= 0 for v in values]
     if not values or not all(valid) or len(set(values)) < len(values):
         raise ValueError(

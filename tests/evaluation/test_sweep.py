@@ -126,7 +126,9 @@ def test_a_journal_resumes_the_same_work_only(small_sweep, clean, spy, tmp_path)
     small_sweep([spy(21)], clean, journal=journal)
     small_sweep([spy(20)], clean[1:], journal=journal)
     small_sweep([spy(20)], clean, journal=journal, protocol=Protocol(train_attack_size=0.5))
-    assert len(spy.fits) == 6
+    spy.predict = lambda self, X: np.zeros(len(X))
+    assert small_sweep([spy(20)], clean, journal=journal)["recall"].max() == 0
+    assert len(spy.fits) == 7
 
 
 def test_a_journal_keeps_no_failure_and_spares_other_files(small_sweep, clean, tmp_path):
