@@ -2,7 +2,6 @@
 
 python benchmarks/hmm_accuracy.py clean [FOLDER]        users flagged where nothing is planted
 python benchmarks/hmm_accuracy.py movielens [FOLDER]    four attacks on MovieLens 100K and 1M
-python benchmarks/hmm_accuracy.py beauty [FOLDER]       the WardpHMM paper's experiment
 python benchmarks/hmm_accuracy.py harder [FOLDER]       other attacks, other data, real spam
 python benchmarks/hmm_accuracy.py tomorrow [FOLDER]     fitted on clean data, scoring new users
 python benchmarks/hmm_accuracy.py choices [FOLDER]      what to cluster on, and which p
@@ -127,16 +126,6 @@ def movielens(folder):
     return summarise(sorted(runs, key=lambda run: run[0]))
 
 
-def beauty(folder):
-    """F1 on 5,000 users under an average-over-popular attack of 3, 5 and 10%."""
-    runs = []
-    for filler, size, _ in product((*FILLERS, None), SIZES, range(5)):
-        X = sample(load(folder, "amazon-beauty-sample"), 5000)
-        X, y = attacked(attacks.AverageOverPopularAttack, X, size, filler)
-        runs.append((f"filler {filler:.0%}" if filler else "real lengths", f1_scores(X, y)))
-    return summarise(runs)
-
-
 def hard_cases(folder):
     """Yield attacks on MovieLens 100K and others: average over popular, unless named."""
     X, popular = load(folder, "ml-100k"), attacks.AverageOverPopularAttack
@@ -233,7 +222,7 @@ def choices(folder):
 
 
 if __name__ == "__main__":
-    tables = {each.__name__: each for each in (clean, movielens, beauty, harder, tomorrow, choices)}
+    tables = {each.__name__: each for each in (clean, movielens, harder, tomorrow, choices)}
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("table", choices=tables)
     parser.add_argument("folder", nargs="?", type=Path, default=os.environ.get("SKSHILL_DATA"))
