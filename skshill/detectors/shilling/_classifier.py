@@ -17,11 +17,11 @@ from skshill.detectors.campaigns import CampaignDetector
 from skshill.detectors.shilling._leads import LeadLearner
 from skshill.detectors.shilling._lesson import Lesson, Users
 from skshill.detectors.shilling._queue import Queue, prior_odds
-from skshill.detectors.shilling._reasons import Reasons
+from skshill.detectors.shilling._reasons import Reasons, tell_accounts, tell_target_votes
 from skshill.detectors.shilling._sample import SampleLearner
-from skshill.detectors.shilling._site import Company, Floats, Ints, Site
+from skshill.detectors.shilling._site import Company, Floats, Ints, Mask, Site
 from skshill.detectors.shilling._traits import Traits
-from skshill.detectors.shilling._verdicts import may_be_a_sample, read_verdicts
+from skshill.detectors.shilling._verdicts import may_be_a_sample, read_verdicts, reviewed_head
 from skshill.profiles import Profiles, ProfilesLike, attack_label, check_profiles
 
 # If the unlabelled users seem to hide more surplus attackers than this for each confirmed one, the
@@ -57,7 +57,7 @@ class ShillingClassifier(BaseShillingClassifier):
     transduction_ : ndarray of shape (n_users,)
         For each user who was not injected, the given label, or else the predicted one.
     calibrated_ : bool
-        Whether the verdicts were taken as a sample of the site. If not, probabilities rank the
+        Whether the verdicts were taken as a fair sample of the site. If not, probabilities rank the
         users and set the flags, but are no estimate of a frequency.
     campaigns_ : DataFrame
         That of ``detector_``, with each campaign's verdicts counted in ``n_confirmed`` and
@@ -112,12 +112,15 @@ class ShillingClassifier(BaseShillingClassifier):
         company, evidence = Company(self._site), self.detector_.evidence_
         self._traits = Traits(company)
         self._queue = Queue(self.detector_, self._traits.fitted, verdicts)
-        parts = [Users(company, self._traits.fitted, self._queue.by_signs(evidence))]
+        parts = [
+            Users(company, self._traits.fitted, self._queue.by_signs(evidence), self._queue.places)
+        ]
         if profiles.injected.any():
             fakes = profiles[profiles.injected]
             fakes.injected[:] = False
             parts.append(self._describe_new(fakes)[0])
-        self._learn(Lesson(parts, np.append(verdicts, given[profiles.injected])))
+        explained = np.pad(self._queue.accused > 0, (0, profiles.injected.sum()))
+        self._learn(Lesson(parts, np.append(verdicts, given[profiles.injected]), explained))
 
         known = given >= 0
         self._caution, guarded = Caution.plan(
@@ -125,7 +128,7 @@ class ShillingClassifier(BaseShillingClassifier):
         )
         learned = self._learner.fitted
         self._offset = self._caution.shift(learned[verdicts == 0]) if guarded.any() else 0.0
-        self._odds = self._combine(real, learned, self._queue.places, self._queue.accused)
+        self._odds = self._combine(parts[0], learned, self._queue.accused)
 
         self.classes_ = classes
         self.transduction_ = self._labels(np.where(verdicts < 0, self._odds > 0, verdicts))
@@ -186,26 +189,30 @@ class ShillingClassifier(BaseShillingClassifier):
 
     def _learn(self, lesson: Lesson) -> None:
         self._learner: SampleLearner | LeadLearner
-        self.calibrated_ = may_be_a_sample(lesson.verdicts, self._queue.places)
-        if self.calibrated_:
-            self._learner = SampleLearner(lesson, self._traits)
-            self.calibrated_ = self._learner.n_added <= _MOST_ADDED * (lesson.verdicts == 1).sum()
-        if not self.calibrated_:
-            self._learner = LeadLearner(lesson, self._queue.accused > 0)
+        # Verdicts from the head of the queue still link users, but say nothing of the whole site.
+        head = reviewed_head(self._site.verdicts, self._queue.places)
+        head = np.pad(head, (0, len(lesson.verdicts) - len(head)))
+        sample = Lesson(lesson.parts, np.where(head, -1, lesson.verdicts), lesson.explained | head)
+        if may_be_a_sample(sample.verdicts, self._queue.places):
+            self._learner = SampleLearner(sample, self._traits)
+            self.calibrated_ = not self._learner.restraint
+            if self._learner.n_added <= _MOST_ADDED * (lesson.verdicts == 1).sum():
+                return
+        self._learner, self.calibrated_ = LeadLearner(lesson), False
 
-    def _combine(self, X: Profiles, learned: Floats, places: Floats, accused: Floats) -> Floats:
+    def _combine(self, users: Users, learned: Floats, accused: Floats) -> Floats:
+        X = users.company.X
         odds = self._caution.spare_newcomers(learned + self._offset, X)
-        if not self.calibrated_:
-            odds = np.logaddexp(odds, prior_odds(places))
+        if isinstance(self._learner, LeadLearner):
+            odds = np.logaddexp(odds, prior_odds(users.places))
         if self._attack is not None:
             odds = np.logaddexp(odds, accused)
         return np.where(X.lengths > 0, odds, _NO_RATINGS)
 
     def _describe_new(self, X: Profiles) -> tuple[Users, pd.DataFrame]:
         company, evidence = Company(self._site, X), self.detector_.evidence_of(X)
-        return Users(
-            company, self._traits.describe(company), self._queue.by_signs(evidence)
-        ), evidence
+        ranks = self._queue.by_signs(evidence), self._queue.place_new(evidence)
+        return Users(company, self._traits.describe(company), *ranks), evidence
 
     def _line_up(self, X: ProfilesLike) -> tuple[Profiles, Ints]:
         """Return ``X`` with the site's items first, and the site's row that each user equals."""
@@ -225,9 +232,8 @@ class ShillingClassifier(BaseShillingClassifier):
         if (is_new := twins < 0).any():
             users, evidence = self._describe_new(X[is_new])
             odds[is_new] = self._combine(
-                users.company.X,
+                users,
                 self._learner.log_odds(users),
-                self._queue.place_new(evidence),
                 self._queue.accuse_new(evidence, users.traits),
             )
         return odds
@@ -235,17 +241,22 @@ class ShillingClassifier(BaseShillingClassifier):
     def _labels(self, is_attack: NDArray[Any]) -> NDArray[Any]:
         return self.classes_[(is_attack != (self._attack == 0)).astype(np.intp)]
 
-    def _tell(self, X: Profiles, twins: Ints, flagged: NDArray[np.bool_]) -> list[str]:
-        is_new = twins < 0
-        own = Reasons(Company(self._site), self._odds) if not is_new.all() else None
-        new = Reasons(Company(self._site, X), self._odds) if is_new.any() else None
-        texts = []
-        for row, twin in enumerate(twins):
-            sentences = [] if flagged[row] else ["Not flagged."]
-            if twin >= 0 and self.detector_.labels_[twin]:
-                sentences.append(self.detector_.explain([self._site.X.user_ids[twin]]).iloc[0])
-            reasons = new if twin < 0 else own
-            assert reasons is not None
-            sentences += reasons.tell(row if twin < 0 else twin, flagged=bool(flagged[row]))
-            texts.append(" ".join(sentences))
-        return texts
+    def _tell(self, X: Profiles, twins: Ints, flagged: Mask) -> list[str]:
+        texts, is_new = np.empty(len(X), object), twins < 0
+        if is_new.any():
+            new = X[is_new]
+            reasons = Reasons(Company(self._site, new), self._odds)
+            texts[is_new] = [
+                " ".join([*tell_target_votes(new, row, self.campaigns_), *reasons.tell(row)])
+                for row in range(len(new))
+            ]
+        if not is_new.all():
+            reasons = Reasons(Company(self._site), self._odds)
+            accounts = tell_accounts(self.detector_, self.campaigns_, twins[~is_new])
+            texts[~is_new] = [
+                " ".join([*accounts.get(twin, []), *reasons.tell(twin)]) for twin in twins[~is_new]
+            ]
+        return [
+            text if is_flagged else f"Not flagged. {text}"
+            for text, is_flagged in zip(texts, flagged, strict=True)
+        ]

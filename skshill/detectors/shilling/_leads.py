@@ -8,26 +8,26 @@ from scipy.special import expit
 from skshill.detectors.shilling._lesson import Lesson, Users
 from skshill.detectors.shilling._links import signature
 from skshill.detectors.shilling._models import Bag, Folds, Logistic
-from skshill.detectors.shilling._site import Floats, Mask
+from skshill.detectors.shilling._site import Floats
 from skshill.detectors.shilling._traits import Table
 
 # An attack verdict stands for at most this many unlabelled lookalikes.
 _MOST_LOOKALIKES = 10
-_TRAIT_PENALTY, _SIGNATURE_PENALTY = 10, 0.02
-_FADE = 3
+_PLACE_PENALTY, _TRAIT_PENALTY, _SIGNATURE_PENALTY = 1.0, 10.0, 0.02
+_PLACE_SLOPE = 1
+# Negative log-odds are tripled, unless the user casts a rare vote that half the attackers share.
+_FADE, _CLEAR_SIGNATURE = 3, 0.2
+# Leads come from the queue if they hold this share of as many of its first places.
+_TOP_SHARE = 0.2
+_NO_LIKENESS = -100.0
 
 
 class LeadLearner:
     """Looks for the lookalikes of the confirmed attackers.
 
     It tells those from everyone else, and then allows for the share of such users that have a
-    verdict, which is how positive and unlabelled data is usually learned from.
-
-    Parameters
-    ----------
-    lesson : Lesson
-    explained : ndarray of bool of shape (n_site_users,)
-        The accounts of campaigns that are already found, which are no leads.
+    verdict, which is how positive and unlabelled data is usually learned from. Accounts that a
+    campaign already explains are no leads.
 
     Attributes
     ----------
@@ -35,35 +35,44 @@ class LeadLearner:
         Log-odds, out of fold.
     """
 
-    def __init__(self, lesson: Lesson, explained: Mask) -> None:
-        n_users, verdicts = len(explained), lesson.verdicts
-        explained = np.pad(explained, (0, len(verdicts) - n_users)) & (verdicts != 0)
+    def __init__(self, lesson: Lesson) -> None:
+        n_users, verdicts = len(lesson.parts[0].traits), lesson.verdicts
+        explained = lesson.explained & (verdicts != 0)
         is_lead = (verdicts == 1) & ~explained
-        self._bag, self.fitted = None, np.full(n_users, -np.inf)
+        self._bag, self.fitted = None, np.full(n_users, _NO_LIKENESS)
         if is_lead.sum() < 2:
             return
         table = lesson.gather(_table)
+        places = lesson.parts[0].places
+        is_top = places >= np.sort(places)[-is_lead.sum() :][0]
+        self._is_from_queue = is_lead[:n_users][is_top].mean() >= _TOP_SHARE
         folds = Folds(table, np.where(explained, -1, is_lead))
-        penalty = np.append(np.full(table.shape[1] - 1, _TRAIT_PENALTY), _SIGNATURE_PENALTY)
-        self._bag = Bag(partial(Logistic.fit, penalty=penalty), table, folds)
+        penalty = np.full(table.shape[1], _TRAIT_PENALTY)
+        penalty[[0, -1]] = _PLACE_PENALTY, _SIGNATURE_PENALTY
+        # Among lookalikes, the queue keeps its say.
+        prior = _PLACE_SLOPE * (np.arange(len(penalty)) == 0)
+        self._bag = Bag(partial(Logistic.fit, penalty=penalty, prior=prior), table, folds)
         odds = self._bag.log_odds(table, folds)
         covered = expit(odds[is_lead]).mean().clip(1e-9, 0.99)
         # Leads that do not even find each other stand for nobody.
         self._offset = np.log(min(1 / covered - 1, covered * _MOST_LOOKALIKES**2))
-        self.fitted = self._adjust(odds[:n_users])
+        self.fitted = self._adjust(odds, table)[:n_users]
 
     def log_odds(self, users: Users) -> Floats:
         """Score users who are not on the site."""
         if self._bag is None:
-            return np.full(len(users.traits), -np.inf)
-        return self._adjust(self._bag.log_odds(_table(users)))
+            return np.full(len(users.traits), _NO_LIKENESS)
+        table = _table(users)
+        return self._adjust(self._bag.log_odds(table), table)
 
-    def _adjust(self, odds: Floats) -> Floats:
+    def _adjust(self, odds: Floats, table: Table) -> Floats:
         """Allow for the lookalikes without a verdict, and let a faint likeness fade fast."""
         odds = odds + self._offset
-        return np.minimum(odds, _FADE * odds)
+        # The top of the queue has been picked over, so its other users are no likelier for it.
+        alike = _NO_LIKENESS if self._is_from_queue else np.minimum(odds, _FADE * odds)
+        return np.where(table[:, -1] > _CLEAR_SIGNATURE, odds, alike)
 
 
 def _table(users: Users) -> Table:
-    shared = users.company.reduce(np.maximum, signature(users.company)).astype(np.float32)
-    return np.column_stack([users.plain, shared])
+    shared = users.company.reduce(np.maximum, signature(users.company))
+    return np.column_stack([users.places.astype("f4"), users.traits, shared.astype("f4")])

@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from skshill.detectors.shilling._site import Company, Floats, Ints
-from skshill.detectors.shilling._traits import Table, undated
+from skshill.detectors.shilling._site import Company, Floats, Ints, Mask
+from skshill.detectors.shilling._traits import Table
 
 
 class Users(NamedTuple):
@@ -15,13 +15,15 @@ class Users(NamedTuple):
 
     company: Company
     traits: Table
-    #: The part of CampaignDetector's score that new users have too, as a normal score.
+    #: The part of CampaignDetector's score that new users have too, as a rank in standard units.
     queue: Floats
+    #: Its whole score, as a normal score.
+    places: Floats
 
     @property
     def plain(self) -> Table:
-        """What linear models see: the queue, and then the traits without the date."""
-        return np.column_stack([self.queue.astype(np.float32), undated(self.traits, self.company)])
+        """What linear models see: the queue, and then the traits."""
+        return np.column_stack([self.queue.astype(np.float32), self.traits])
 
 
 class Lesson(NamedTuple):
@@ -29,6 +31,8 @@ class Lesson(NamedTuple):
 
     parts: list[Users]
     verdicts: Ints
+    #: Users who are set aside, such as the accounts of campaigns that are already found.
+    explained: Mask
 
     def gather(self, describe: Callable[[Users], NDArray[Any]]) -> NDArray[Any]:
         """Describe each part, and join the rows."""

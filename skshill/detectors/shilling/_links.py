@@ -1,6 +1,5 @@
 """How users are linked to those who have verdicts. A user's own verdict is always left out."""
 
-from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -34,21 +33,14 @@ def signature(company: Company) -> Floats:
     return prevalence * np.maximum(prevalence - company.size("vote") / len(is_attack), 0)
 
 
-def _risk(company: Company, attack: Floats, genuine: Floats, prior: float) -> Floats:
-    """Return the share of attackers, with the site's share counted in ``prior`` times."""
-    verdicts = company.site.verdicts
-    share = ((verdicts == 1).sum() + 1) / ((verdicts >= 0).sum() + 2)
-    return (attack + prior * share) / (attack + genuine + prior)
-
-
-def item_risk(company: Company) -> Floats:
-    """Return the mean share of attackers among the labelled raters of each user's items."""
-    return company.mean(_risk(company, *tally(company, "item"), _ITEM_PRIOR))
-
-
 def link_features(company: Company) -> Floats:
     """Return a row per user, on the verdicts of those who rated the same items."""
-    risk = partial(_risk, company)
+    verdicts = company.site.verdicts
+    share = ((verdicts == 1).sum() + 1) / ((verdicts >= 0).sum() + 2)
+
+    def risk(attack: Floats, genuine: Floats, prior: float) -> Floats:
+        return (attack + prior * share) / (attack + genuine + prior)
+
     columns = [company.reduce(np.maximum, signature(company))]
     for circle in ("item", "side"):
         attack, genuine = tally(company, circle)
@@ -61,7 +53,8 @@ def link_features(company: Company) -> Floats:
             company.mean(attack > 0),
             company.mean(genuine > 0),
         ]
-    for each in ["vote"] if company.X.times is None else ["vote", *_DAYS]:
+    narrow: list[str | float] = ["vote"] if company.X.times is None else ["vote", *_DAYS]
+    for each in narrow:
         columns.append(company.mean(risk(*tally(company, each), 10 * _ITEM_PRIOR)))
     near = neighbors(company)
     columns += [
@@ -93,10 +86,13 @@ def neighbors(company: Company) -> Neighbors:
     members = sparse.csr_array(
         (np.ones(len(raters), bool), (circles, raters)), (2 * company.X.shape[1], len(verdicts))
     )
-    arrays = company.X.matrix.indptr, company.groups("side"), members.indptr, members.indices
+    # Fixed types, so that the loop is compiled once.
     sums = _sum_cubed_overlaps(
-        # Fixed types, so that the loop is compiled once.
-        *(array.astype(np.int64) for array in (*arrays, verdicts)),
+        company.X.matrix.indptr.astype(np.int64),
+        company.groups("side"),
+        members.indptr.astype(np.int64),
+        members.indices.astype(np.int64),
+        verdicts.astype(np.int64),
         np.maximum(hosts.lengths, 1) ** -1.5,
         company.is_own,
     )

@@ -17,6 +17,8 @@ _N_FOLDS = 4
 _MOST_ROWS = 30_000
 # Keeps the intercept finite where a fold has one class.
 _INTERCEPT_PENALTY = 0.01
+# The evidence by which a model must beat the next more cautious one.
+_HEAD_START = 1.5
 
 
 class Logistic(NamedTuple):
@@ -69,13 +71,13 @@ class Logistic(NamedTuple):
 def likeliest_fit(
     table: NDArray[Any], y: NDArray[Any], weights: Any, penalties: list[Any], prior: Any
 ) -> tuple[Logistic, Any]:
-    """Return the model with the most evidence, and which of the ``penalties`` it has."""
+    """Return the model with the most evidence, and which of the rising ``penalties`` it has."""
     fits = [(Logistic.fit(table, y, weights, penalty, prior), penalty) for penalty in penalties]
-    return max(fits, key=lambda fit: fit[0].evidence)
+    return fits[np.argmax([fit.evidence + _HEAD_START * n for n, (fit, _) in enumerate(fits)])]
 
 
-def fit_trees(table: NDArray[Any], y: Mask, weights: Floats) -> Any:
-    """Fit boosted trees."""
+def fit_trees(table: NDArray[Any], y: Mask, _weights: Floats) -> Any:
+    """Fit boosted trees. Class weights would only shift them, and slow the binning tenfold."""
     trees = HistGradientBoostingClassifier(
         max_iter=80,
         max_leaf_nodes=16,
@@ -86,8 +88,7 @@ def fit_trees(table: NDArray[Any], y: Mask, weights: Floats) -> Any:
         early_stopping=False,
         random_state=0,
     )
-    # Weights make the binning many times slower.
-    return trees.fit(table, y, None if (weights == 1).all() else weights)
+    return trees.fit(table, y)
 
 
 def fit_items(votes: Any, y: Mask, weights: Floats) -> Any:

@@ -32,7 +32,7 @@ class Queue:
     def __init__(self, detector: CampaignDetector, traits: Table, verdicts: Ints) -> None:
         self._scores = np.sort(exact(detector.scores_))
         self._signs = np.sort(_signs(detector.evidence_))
-        self.places = _normal_scores(exact(detector.scores_), self._scores)
+        self.places = ndtri(_ranks(exact(detector.scores_), self._scores))
 
         flagged = detector.campaign_of_ >= 0
         campaigns = detector.campaign_of_[flagged]
@@ -48,12 +48,12 @@ class Queue:
             self._likeness = Logistic.fit(traits[folds.rows], folds.y, folds.weights, 1)
 
     def by_signs(self, evidence: pd.DataFrame) -> Floats:
-        """Return normal scores of the part of the evidence that new users have too."""
-        return _normal_scores(_signs(evidence), self._signs)
+        """Return ranks by the part of the evidence that new users have too, in standard units."""
+        return (_ranks(_signs(evidence), self._signs) - 0.5) * np.sqrt(12)
 
     def place_new(self, evidence: pd.DataFrame) -> Floats:
         """Return `places` for new users."""
-        return _normal_scores(_signs(evidence), self._scores)
+        return ndtri(_ranks(_signs(evidence), self._scores))
 
     def accuse_new(self, evidence: pd.DataFrame, traits: Table) -> Floats:
         """Return `accused` for new users, who must cast a campaign's vote and look like it."""
@@ -72,6 +72,7 @@ def _signs(evidence: pd.DataFrame) -> Floats:
     return exact(evidence[_SIGNS].to_numpy().sum(axis=1))
 
 
-def _normal_scores(values: Floats, ordered: Floats) -> Floats:
+def _ranks(values: Floats, ordered: Floats) -> Floats:
+    """Return mid-ranks, strictly between 0 and 1."""
     ranks = np.searchsorted(ordered, values) + np.searchsorted(ordered, values, "right")
-    return ndtri((ranks + 1) / (2 * len(ordered) + 2))
+    return (ranks + 1) / (2 * len(ordered) + 2)

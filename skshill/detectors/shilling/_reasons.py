@@ -3,29 +3,63 @@
 from collections.abc import Iterator
 
 import numpy as np
+import pandas as pd
 
+from skshill.detectors.campaigns import CampaignDetector
 from skshill.detectors.shilling._links import tally
-from skshill.detectors.shilling._site import DAY, Company, Floats, Ints, Mask
+from skshill.detectors.shilling._site import Company, Floats, Ints, Mask
+from skshill.profiles import Profiles
 
 _MOST_ITEMS_TOLD, _MOST_FACTS_TOLD = 2, 2
 # A fact is told if at most this share of the site's users is as far out, on the attackers' side.
 _TELLING_SHARE = 0.25
 
 
-def facts(company: Company) -> dict[str, Floats]:
+def tell_accounts(
+    detector: CampaignDetector, campaigns: pd.DataFrame, rows: Ints
+) -> dict[int, list[str]]:
+    """Return, by row, sentences on those of the site's users who are in a campaign."""
+    members = rows[detector.campaign_of_[rows] >= 0]
+    ids = detector.evidence_.index[members]
+    texts = detector.explain(ids.unique()).to_dict()
+    verdicts = [
+        [f"Verdicts on the campaign's accounts: {attack:,} attack and {genuine:,} genuine."]
+        if attack or genuine
+        else []
+        for attack, genuine in zip(campaigns["n_confirmed"], campaigns["n_cleared"], strict=True)
+    ]
+    return {
+        row: [texts[name], *verdicts[detector.campaign_of_[row]]]
+        for row, name in zip(members, ids, strict=True)
+    }
+
+
+def tell_target_votes(X: Profiles, row: int, campaigns: pd.DataFrame) -> Iterator[str]:
+    """Say which campaigns' targets a new user moves the same way."""
+    stored = slice(*X.matrix.indptr[row : row + 2])
+    ratings = dict(zip(X.item_ids[X.matrix.indices[stored]], X.matrix.data[stored], strict=True))
+    for campaign in campaigns.itertuples():
+        for item, mean in zip(campaign.targets, campaign.mean_with, strict=True):
+            if item in ratings and (ratings[item] >= mean) == (campaign.intent == "push"):
+                yield (
+                    f"It rated item {item} at {ratings[item]:g}, the target of a {campaign.intent} "
+                    f"campaign of {campaign.n_accounts:,} accounts."
+                )
+                break
+
+
+def _facts(company: Company) -> dict[str, Floats]:
     """Return plain measures of each user by their wording. They are NaN where they do not exist."""
     X, n_others = company.X, company.size("item")
-    unit = np.abs(company.site.X.matrix.data).max() or 1.0
 
     def mean(values: Floats, counted: Floats) -> Floats:
         total, count = (company.reduce(np.add, each) for each in (values, counted))
         return np.divide(total, count, out=np.full(len(X), np.nan), where=count > 0)
 
-    ones, is_shared = np.ones(X.matrix.nnz), 1.0 * (n_others > 0)
-    others = unit * company.total("item", company.site.X.matrix.data / unit)
-    others /= np.maximum(n_others, 1)
+    ones, is_shared = np.ones(X.matrix.nnz), np.minimum(n_others, 1)
+    others = company.total("item", company.site.X.matrix.data) / np.maximum(n_others, 1)
     measures = {
-        "Its number of ratings is {:,.0f}": 1.0 * X.lengths,
+        "Its number of ratings is {:,.0f}": X.lengths.astype(np.float64),
         "Its mean rating is {:.2f}": mean(X.matrix.data, ones),
         "Other raters give its items {:.2f} on average": mean(others * is_shared, is_shared),
         "Its ratings lie {:.2f} from the other raters' mean on average": mean(
@@ -34,8 +68,9 @@ def facts(company: Company) -> dict[str, Floats]:
         "Its items have {:,.1f} other raters on average": mean(n_others, ones),
     }
     if X.times is not None:
-        span = company.reduce(np.maximum, X.times) - company.reduce(np.minimum, X.times)
-        measures["Its ratings span {:,.1f} days"] = np.where(X.lengths > 1, span / DAY, np.nan)
+        measures["Its ratings span {:,.1f} days"] = np.where(
+            X.lengths > 1, company.lifetimes(), np.nan
+        )
     return {wording: values.round(9) for wording, values in measures.items()}
 
 
@@ -55,20 +90,20 @@ class Reasons:
         self._n_others = company.size("side")
         self._is_high: Mask = company.groups("side") % 2 == 1
         self._middle = (company.site.X.scale.lowest + company.site.X.scale.highest) / 2
-        self._facts = facts(company)
+        self._facts = _facts(company)
         self._site: dict[str, tuple[Floats, bool]] = {}
-        suspects: Mask = odds >= min(0, np.quantile(odds, 0.95))
-        for wording, values in (self._facts if company.is_own else facts(company.hosts)).items():
+        suspects: Mask = odds >= min(0, float(np.quantile(odds, 0.95)))
+        for wording, values in (self._facts if company.is_own else _facts(company.hosts)).items():
             ordered = np.sort(values[~np.isnan(values)])
             theirs = values[suspects & ~np.isnan(values)]
             if len(theirs):
-                self._site[wording] = ordered, np.median(theirs) >= np.median(ordered)
+                self._site[wording] = ordered, bool(np.median(theirs) >= np.median(ordered))
 
-    def tell(self, row: int, *, flagged: bool) -> list[str]:
+    def tell(self, row: int) -> list[str]:
         """Return sentences on one user."""
         if not self._X.lengths[row]:
             return ["It has no ratings."]
-        return [*self._shared_ratings(row), *self._striking_facts(row, flagged)]
+        return [*self._shared_ratings(row), *self._striking_facts(row)]
 
     def _shared_ratings(self, row: int) -> Iterator[str]:
         stored: Ints = np.arange(*self._X.matrix.indptr[row : row + 2])
@@ -85,7 +120,7 @@ class Reasons:
                     f"confirmed as attack and {genuine[place]:,.0f} as genuine."
                 )
 
-    def _striking_facts(self, row: int, flagged: bool) -> list[str]:
+    def _striking_facts(self, row: int) -> list[str]:
         found = []
         for wording, (ordered, is_high) in self._site.items():
             value = self._facts[wording][row]
@@ -94,8 +129,8 @@ class Reasons:
                 share = (len(ordered) - below if is_high else below) / len(ordered)
                 found.append((share, wording.format(value), "high" if is_high else "low"))
         found.sort()
-        telling = [fact for fact in found if fact[0] <= _TELLING_SHARE] or found[:flagged]
+        telling = [fact for fact in found if fact[0] <= _TELLING_SHARE] or found[:1]
         return [
-            f"{text} ({share:.1%} of users are as {end})."
+            f"{text} ({share:.1%} of users are at least as {end})."
             for share, text, end in telling[:_MOST_FACTS_TOLD]
         ]

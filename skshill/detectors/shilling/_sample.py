@@ -8,7 +8,7 @@ from scipy import sparse
 from scipy.special import expit, logit
 
 from skshill.detectors.shilling._lesson import Lesson, Users
-from skshill.detectors.shilling._links import item_risk, link_features, spread
+from skshill.detectors.shilling._links import link_features, spread
 from skshill.detectors.shilling._models import (
     Bag,
     Folds,
@@ -18,21 +18,22 @@ from skshill.detectors.shilling._models import (
     likeliest_fit,
 )
 from skshill.detectors.shilling._shift import Shift
-from skshill.detectors.shilling._site import Company, Floats, Ints
-from skshill.detectors.shilling._traits import Traits, undated
+from skshill.detectors.shilling._site import Company, Floats, Ints, Mask
+from skshill.detectors.shilling._traits import Traits
 
 # Trees and item weights join in once each class has this many verdicts.
 _PLENTY = 50
 # The log-odds for a step along the queue that is expected before any verdict, and how firmly.
-_QUEUE_SLOPE, _QUEUE_PENALTY = 0.7, 4
+_QUEUE_SLOPE, _QUEUE_PENALTY = 0.7, 10
 # Each of these penalties is raised tenfold, up to three times, while the evidence says so.
 _LINK_PENALTY, _MOST_TRAIT_PENALTY = 3, 100
 _CAUTIONS = (1, 10, 100, 1000)
 _OPINION_PENALTY = 10
 _N_HOPS, _HOP_SHARE = 2, 0.7
 _LEAST_BELIEF = 1e-4
-# Below this, a model of new campaigns would hardly count.
-_LEAST_COHESION = 0.1
+_FEW_ACCUSED = 0.01
+# The share of later attackers who are taken to be of new campaigns, and below which it is ignored.
+_MOST_STRANGERS, _FEWEST_STRANGERS = 0.8, 0.05
 
 
 class SampleLearner:
@@ -44,6 +45,8 @@ class SampleLearner:
         Log-odds, out of fold for labelled users.
     n_added : float
         How many more attackers the unlabelled users hold than the labelled ones would suggest.
+    restraint : float
+        What is taken off all log-odds because the verdicts' share of attackers is not credible.
     """
 
     def __init__(self, lesson: Lesson, traits: Traits) -> None:
@@ -51,28 +54,42 @@ class SampleLearner:
         self._penalty = min((verdicts >= 0).sum() ** 0.6, _MOST_TRAIT_PENALTY)
         opinions = self._fit_models(lesson)
         familiar = self._fit_stack(lesson, opinions)
-        self._fit_stranger(lesson, traits)
+        chances = expit(familiar)
+        separation = _separation(chances[verdicts == 1], chances[verdicts == 0])
+        self._fit_stranger(lesson, traits, separation)
 
         n_users, queue = len(site.traits), lesson.gather(lambda users: users.queue)
-        self._beliefs = _pass_on(site.company, opinions[:n_users, 0])
+        # Users who are set aside say nothing about how fair the sample is.
+        open_ = ~lesson.explained
+        self._beliefs = _pass_on(site.company, opinions[:n_users, 0], open_[:n_users])
         signs = np.column_stack([opinions[:, 0], queue, lesson.gather(self._passed_belief)])
-        self._shift = Shift.fit(familiar, signs, verdicts)
+        self._shift = Shift.fit(familiar[open_], signs[open_], verdicts[open_])
         odds = self._shift.apply(familiar, signs)
-        self.fitted = odds[:n_users]
-        self.n_added = (expit(odds) - expit(familiar))[verdicts < 0].sum()
+        unjudged = open_ & (verdicts < 0)
+        self.n_added = (expit(odds) - chances)[unjudged].sum()
+        self.restraint = _restraint(odds[unjudged], separation)
+
+        self.fitted = odds[:n_users] - self.restraint
+        if lesson.explained.any():
+            # The models do not know that the search for campaigns has passed the others over.
+            passed = open_ & (verdicts >= 0)
+            found, expected = verdicts[passed].sum(), chances[passed].sum()
+            self.fitted += min(np.log((found + 0.5) / (expected + 0.5)), 0)
 
     def log_odds(self, users: Users) -> Floats:
         """Score users who are not on the site."""
-        inputs = users.plain, users.traits, _sides(users.company)
+        inputs = users.plain, _sides(users.company), users.traits
         opinions = np.column_stack(
             [bag.log_odds(rows) for bag, rows in zip(self._bags, inputs, strict=False)]
         )
         odds = self._stack.decision_function(self._stacked(opinions, link_features(users.company)))
-        if self._cohesion > _LEAST_COHESION:
-            strange = self._stranger.decision_function(undated(users.traits, users.company))
-            odds = np.logaddexp(odds + np.log1p(-self._cohesion), strange + np.log(self._cohesion))
+        if self._strangers > _FEWEST_STRANGERS:
+            strange = self._stranger.decision_function(users.traits)
+            odds = np.logaddexp(
+                odds + np.log1p(-self._strangers), strange + np.log(self._strangers)
+            )
         signs = np.column_stack([opinions[:, 0], users.queue, self._passed_belief(users)])
-        return self._shift.apply(odds, signs)
+        return self._shift.apply(odds, signs) - self.restraint
 
     def _fit_models(self, lesson: Lesson) -> Floats:
         """Return each model's out-of-fold log-odds. The first is linear and names no item."""
@@ -88,7 +105,10 @@ class SampleLearner:
         by_class = [folds.of_row[lesson.verdicts == label] for label in (0, 1)]
         if all(len(dealt) >= _PLENTY and np.ptp(dealt) for dealt in by_class):
             sides = sparse.vstack([_sides(users.company) for users in lesson.parts], "csr")
-            inputs += [(fit_trees, traits), (fit_items, sides)]
+            inputs.append((fit_items, sides))
+            # Trees could tell injected users by the mere fact that they are not on the site.
+            if len(lesson.parts) == 1:
+                inputs.append((fit_trees, traits))
         self._bags = [Bag(fit, rows, folds) for fit, rows in inputs]
         return np.column_stack(
             [bag.log_odds(rows, folds) for bag, (_, rows) in zip(self._bags, inputs, strict=True)]
@@ -106,30 +126,39 @@ class SampleLearner:
         )
         return self._stack.decision_function(table)
 
-    def _fit_stranger(self, lesson: Lesson, traits: Traits) -> None:
-        """Learn how the first account of a new campaign looks: as attackers do without each other.
-
-        The more they keep each other company, the more that differs from how they look now.
-        """
-        company = lesson.parts[0].company
-        attackers, genuine = (company.site.verdicts == label for label in (1, 0))
-        self._cohesion = 0.0
-        if attackers.any() and company.lengths[genuine].any():
-            risks = item_risk(company)
-            self._cohesion = risks[attackers].mean() - risks[genuine].mean()
-        if self._cohesion > _LEAST_COHESION:
-            table = lesson.gather(lambda users: users.traits).copy()
-            table[np.flatnonzero(attackers)] = traits.describe_apart(company.site, attackers)
-            folds = Folds(table, lesson.verdicts)
-            self._stranger = Logistic.fit(
-                undated(table[folds.rows], company), folds.y, folds.weights, self._penalty
-            )
+    def _fit_stranger(self, lesson: Lesson, traits: Traits, separation: float) -> None:
+        """Learn how a new campaign's first account looks: as attackers do without each other."""
+        site = lesson.parts[0].company.site
+        attackers, genuine = (site.verdicts == label for label in (1, 0))
+        # The better the known attackers are told, the more of that is owed to knowing them.
+        can_part = attackers.any() and site.X.lengths[genuine].any()
+        self._strangers = _MOST_STRANGERS * separation**2 * can_part
+        if self._strangers > _FEWEST_STRANGERS:
+            apart = [traits.describe_apart(site, attackers), *(u.traits for u in lesson.parts[1:])]
+            # Genuine users are shown on both sites, or the model would just tell the sites apart.
+            table = np.concatenate([traits.fitted[genuine], *apart])
+            folds = Folds(table, np.pad(lesson.verdicts, (genuine.sum(), 0)))
+            weights = folds.weights / np.where(folds.y, 1, 2)
+            self._stranger = Logistic.fit(table[folds.rows], folds.y, weights, self._penalty)
 
     def _stacked(self, opinions: Floats, links: Floats) -> Floats:
         return np.column_stack([opinions, (links - self._units[0]) / self._units[1]])
 
     def _passed_belief(self, users: Users) -> Floats:
         return logit(spread(users.company, self._beliefs).clip(_LEAST_BELIEF, 1 - _LEAST_BELIEF))
+
+
+def _separation(attackers: Floats, genuine: Floats) -> float:
+    """Return the gap between the classes' mean probabilities, less two standard errors."""
+    error = np.sqrt(attackers.var() / len(attackers) + genuine.var() / len(genuine))
+    return max(attackers.mean() - genuine.mean() - 2 * error, 0)
+
+
+def _restraint(odds: Floats, separation: float) -> float:
+    """Keep a weak model from accusing much of the site because many verdicts were "attack"."""
+    if (odds > 0).sum() <= max(separation, _FEW_ACCUSED) * len(odds):
+        return 0.0
+    return float(np.quantile(odds, 1 - separation**2, method="higher")) + 1e-6
 
 
 def _sides(company: Company) -> sparse.csr_array:
@@ -142,11 +171,12 @@ def _sides(company: Company) -> sparse.csr_array:
     return sides[:, : 2 * company.site.X.shape[1]]
 
 
-def _pass_on(company: Company, general: Floats) -> Floats:
+def _pass_on(company: Company, general: Floats, compared: Mask) -> Floats:
     """Spread verdicts, and suspicion that rests on no particular item, to fellow raters."""
     verdicts: Ints = company.site.verdicts
     signs = general[:, None]
-    own = passed = expit(Shift.fit(general, signs, verdicts).apply(general, signs))
+    shift = Shift.fit(general[compared], signs[compared], verdicts[compared])
+    own = passed = expit(shift.apply(general, signs))
     for _ in range(_N_HOPS):
         heard = spread(company, np.where(verdicts < 0, passed, verdicts))
         passed = _HOP_SHARE * heard + (1 - _HOP_SHARE) * own

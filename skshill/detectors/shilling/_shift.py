@@ -31,7 +31,7 @@ class Shift(NamedTuple):
     def fit(cls, familiar: Floats, signs: Floats, verdicts: Ints) -> Self:
         """Compare the unlabelled users with the labelled, who must be scored out of fold."""
         unknown, genuine = verdicts < 0, verdicts == 0
-        if unknown.sum() < _FEWEST_UNLABELLED:
+        if unknown.sum() < _FEWEST_UNLABELLED or not (genuine.any() and (verdicts == 1).any()):
             return cls()
         offset = _share_offset(familiar, verdicts)
         rows = unknown | genuine

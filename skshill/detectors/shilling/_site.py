@@ -85,7 +85,7 @@ class Company:
             running = np.append(0, values[self.hosts._order].cumsum())
             first, stop = self._window(circle)
             totals = running[stop] - running[first]
-        return totals - values if self.is_own else totals
+        return np.subtract(totals, values if self.is_own else 0.0)
 
     def size(self, circle: str | float) -> Floats:
         """Count the ratings in each circle."""
@@ -128,6 +128,11 @@ class Company:
     def deviation(self, values: Floats) -> Floats:
         """Return the standard deviation over each user."""
         return np.sqrt(self.mean((values - np.repeat(self.mean(values), self.lengths)) ** 2))
+
+    def lifetimes(self) -> Floats:
+        """Return the days from each user's first rating to their last."""
+        assert self.X.times is not None
+        return (self.reduce(np.maximum, self.X.times) - self.reduce(np.minimum, self.X.times)) / DAY
 
     def _clock(self, days: float = 0) -> Ints:
         """Return numbers that sort the ratings by item and then by time, so many days later."""

@@ -2,24 +2,26 @@
 
 from collections.abc import Iterator
 from copy import copy
+from itertools import islice
 
 import numpy as np
 from numpy.typing import NDArray
 
-from skshill.detectors.shilling._site import DAY, Company, Floats, Mask, Site, exact
+from skshill.detectors.shilling._site import Company, Floats, Mask, Site, exact
 from skshill.preprocessing import ProfileFeatures
 
 Table = NDArray[np.float32]
 
-# A user is also described by these traits of those who rated the same items.
-_PASSED_ON = ["length", "rating", "rating deviation", "top share", "popularity", "item mean"]
+# The first is slow. The second differs for a new user by a hair, and trees would learn that.
+_LEFT_OUT = ["degsim", "length_var"]
+_N_HABITS_PASSED_ON = 4
 _BURST_DAYS = (1, 30)
 # No trait counts for more than this many standard deviations.
 _FURTHEST = 5
 
 
 class Traits:
-    """Describes users in standard units of the site. Where there are times, the last is the date.
+    """Describes users in standard units of the site.
 
     Parameters
     ----------
@@ -32,8 +34,8 @@ class Traits:
     """
 
     def __init__(self, company: Company) -> None:
-        self._classic = ProfileFeatures(exclude=["degsim"]).fit(company.X)
-        self._passed_on: dict[str, Floats] = {}
+        self._classic = ProfileFeatures(exclude=_LEFT_OUT).fit(company.X)
+        self._passed_on = dict(_brought_by_raters(company))
         self._units: dict[str, tuple[float, float]] = {}
         self._sizes: dict[str, float] = {}
         self.fitted = self.describe(company)
@@ -43,8 +45,6 @@ class Traits:
         columns = []
         for name, raw in self._measure(company):
             values = exact(raw)
-            if name in _PASSED_ON:
-                self._passed_on.setdefault(name, values)
             if name not in self._units:
                 mean = values.mean()
                 self._units[name] = mean, np.sqrt(exact((values - mean) ** 2).mean()) + 1e-3
@@ -53,19 +53,22 @@ class Traits:
         return np.array(columns).T
 
     def describe_apart(self, site: Site, rows: Mask) -> Table:
-        """Describe some of the site's users, each as if none of the others among them existed."""
+        """Describe the site's users as if, apart from themselves, those in ``rows`` were gone."""
         rest, traits = site.X[~rows], copy(self)
-        traits._classic = ProfileFeatures(exclude=["degsim"]).fit(rest)
-        traits._passed_on = {name: values[~rows] for name, values in self._passed_on.items()}
+        traits._classic = ProfileFeatures(exclude=_LEFT_OUT).fit(rest)
+        kept = np.repeat(~rows, site.X.lengths)
+        traits._passed_on = {name: values[kept] for name, values in self._passed_on.items()}
         smaller = Site(rest, site.verdicts[~rows])
         smaller.period = site.period
-        return traits.describe(Company(smaller, site.X[rows]))
+        table = np.empty_like(self.fitted)
+        table[rows] = traits.describe(Company(smaller, site.X[rows]))
+        table[~rows] = traits.describe(Company(smaller))
+        return table
 
     def _measure(self, company: Company) -> Iterator[tuple[str, Floats]]:
         yield from _habits(company)
         yield from _choice_of_items(company)
-        for name in _PASSED_ON:
-            values = company.by_rater(self._passed_on[name])
+        for name, values in self._passed_on.items():
             for circle in ("item", "vote"):
                 yield f"{name} by {circle}", company.mean(company.typical(circle, values))
         classic = self._classic.transform(company.X)
@@ -74,12 +77,7 @@ class Traits:
             size = self._sizes.setdefault(name, np.abs(values).mean() + 1e-12)
             yield name, np.arcsinh(values / size)
         if company.X.times is not None:
-            yield from _timing(company, company.X.times)
-
-
-def undated(traits: Table, company: Company) -> Table:
-    """Leave out the date, along which a linear model would run on into the future."""
-    return traits if company.X.times is None else traits[:, :-1]
+            yield from _timing(company)
 
 
 def _habits(company: Company) -> Iterator[tuple[str, Floats]]:
@@ -93,10 +91,30 @@ def _habits(company: Company) -> Iterator[tuple[str, Floats]]:
     yield "highest rating", company.reduce(np.maximum, ratings)
 
 
+def _standing(company: Company) -> dict[str, Floats]:
+    """Describe each rating's item by its other ratings."""
+    return {
+        "popularity": exact(np.log1p(company.size("item"))),
+        "item mean": exact(company.typical("item", company.hosts.ratings)),
+    }
+
+
+def _brought_by_raters(company: Company) -> Iterator[tuple[str, Floats]]:
+    """Describe the rater of each of the site's ratings, to those who rated the same item."""
+    for name, values in islice(_habits(company), _N_HABITS_PASSED_ON):
+        yield name, company.by_rater(values)
+    # The shared item is left out, or a user on the site would get their own rating back, and so
+    # differ from a new user.
+    lengths = np.repeat(company.lengths, company.lengths)
+    for name, values in _standing(company).items():
+        elsewhere = company.by_rater(company.reduce(np.add, values)) - values
+        yield name, exact((elsewhere + values.mean()) / lengths)
+
+
 def _choice_of_items(company: Company) -> Iterator[tuple[str, Floats]]:
-    n_others, theirs = company.size("item"), company.hosts.ratings
-    item_means = company.typical("item", theirs)
-    for name, values in [("popularity", np.log1p(n_others)), ("item mean", item_means)]:
+    n_others, theirs, standing = company.size("item"), company.hosts.ratings, _standing(company)
+    item_means = standing["item mean"]
+    for name, values in standing.items():
         yield name, company.mean(values)
         yield f"{name} deviation", company.deviation(values)
         yield f"lowest {name}", company.reduce(np.minimum, values)
@@ -104,13 +122,13 @@ def _choice_of_items(company: Company) -> Iterator[tuple[str, Floats]]:
     yield "alone", company.mean(n_others == 0)
     yield "generosity", company.mean(company.ratings - item_means)
     yield "dissent", company.mean(np.abs(company.ratings - item_means))
-    yield "items' top share", company.mean(company.typical("item", 1.0 * (theirs > 0.8)))
-    yield "items' bottom share", company.mean(company.typical("item", 1.0 * (theirs <= 0.2)))
+    yield "items' top share", company.mean(company.typical("item", exact(theirs > 0.8)))
+    yield "items' bottom share", company.mean(company.typical("item", exact(theirs <= 0.2)))
     yield "agreement", company.mean((company.size("vote") + 0.3) / (n_others + 1))
     yield "fellow voters", company.mean(np.log1p(company.size("vote")))
 
 
-def _timing(company: Company, times: Floats) -> Iterator[tuple[str, Floats]]:
+def _timing(company: Company) -> Iterator[tuple[str, Floats]]:
     n_others, n_earlier = company.size("item"), company.n_earlier()
     for days in _BURST_DAYS:
         crowd = company.size(days)
@@ -119,8 +137,4 @@ def _timing(company: Company, times: Floats) -> Iterator[tuple[str, Floats]]:
         yield f"burst in {days} days", company.mean(np.log((crowd + 0.5) / (n_others + 1)))
     yield "earlier raters", company.mean(np.log1p(n_earlier))
     yield "lateness", company.mean((n_earlier + 0.5) / (n_others + 1))
-    first = company.reduce(np.minimum, times)
-    yield "lifetime", np.log1p((company.reduce(np.maximum, times) - first) / DAY)
-    assert company.site.period is not None
-    start, span = company.site.period
-    yield "arrival", ((first - start) / span).clip(0, 1)
+    yield "lifetime", np.log1p(company.lifetimes())

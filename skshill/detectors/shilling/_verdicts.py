@@ -5,14 +5,17 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
+from scipy.special import rel_entr
 from sklearn.utils import column_or_1d
 
-from skshill.detectors.shilling._site import Floats, Ints
+from skshill.detectors.shilling._site import Floats, Ints, Mask
 from skshill.profiles import Profiles, attack_label, check_partial_labels
 
 _FEWEST_ATTACKERS, _FEWEST_GENUINE = 5, 10
 # Of a fair sample of the genuine users, half or more are in the lower half of the queue.
 _LEAST_LOW_SHARE = 0.25
+# The head of the queue has this many times the rest's share of verdicts, by this log likelihood.
+_HEAD_RATIO, _HEAD_GAIN = 3, 8
 
 
 class Verdicts(NamedTuple):
@@ -52,6 +55,18 @@ def read_verdicts(X: Profiles, y: ArrayLike | None, pos_label: Any) -> Verdicts:
     values = np.where(values < 0, -1, values == attack)
     values[X.injected] = 1
     return Verdicts(values, classes, attack)
+
+
+def reviewed_head(verdicts: Ints, places: Floats) -> Mask:
+    """Return the first users of the queue, if they have far more than their share of verdicts."""
+    levels, level_of = np.unique(-places, return_inverse=True)
+    n_users, n_known = (np.bincount(level_of, each).cumsum() for each in (None, verdicts >= 0))
+    head, rest = (n_users, n_known), (n_users[-1] - n_users, n_known[-1] - n_known)
+    share = n_known[-1] / n_users[-1]
+    gain = sum(rel_entr(k, n * share) + rel_entr(n - k, n * (1 - share)) for n, k in (head, rest))
+    is_denser = head[1] * rest[0] > _HEAD_RATIO * rest[1] * head[0]
+    gain = np.where(is_denser & (head[0] <= rest[0]), gain, 0)
+    return (-places <= levels[gain.argmax()]) & (gain.max() > _HEAD_GAIN)
 
 
 def may_be_a_sample(verdicts: Ints, places: Floats) -> bool:

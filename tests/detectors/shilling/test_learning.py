@@ -1,0 +1,171 @@
+import numpy as np
+import pytest
+from scipy.optimize import approx_fprime
+from sklearn.metrics import average_precision_score, f1_score, roc_auc_score
+from sklearn.pipeline import make_pipeline
+
+from skshill import CampaignDetector, ShillingClassifier
+from skshill.attacks import AverageAttack, BandwagonAttack, PowerUserAttack, RandomAttack
+from skshill.datasets import fetch_amazon_spam, make_ratings
+from skshill.detectors.shilling._shift import _misfit
+from skshill.evaluation import NewCampaignSplit, paper_split
+
+
+def draw(n, size, seed=0):
+    return np.random.default_rng(seed).permutation(n)[:size]
+
+
+def test_no_verdicts_give_the_detectors_flags_and_order(planted):
+    X, y = planted
+    model, detector = ShillingClassifier().fit(X, np.full(len(y), -1)), CampaignDetector().fit(X)
+    assert detector.labels_.any()
+    assert np.array_equal(model.predict(X), detector.labels_)
+    assert (np.diff(model.decision_function(X)[np.argsort(detector.scores_)]) >= 0).all()
+    assert not model.calibrated_
+
+
+@pytest.mark.parametrize("data", ["planted", "rings"])
+@pytest.mark.parametrize("kind", ["top", "attack", "genuine", "both ends", "top and any genuine"])
+def test_biased_verdicts_keep_the_ranking_and_spare_the_site(data, kind, request, only):
+    X, y, *_ = request.getfixturevalue(data)
+    detector = CampaignDetector().fit(X)
+    queue = np.argsort(-detector.scores_)
+    rows = {
+        "top": queue[:20],
+        "attack": queue[y[queue] == 1][:20],
+        "genuine": queue[y[queue] == 0][:20],
+        "both ends": np.append(queue[:20], queue[-20:]),
+        "top and any genuine": np.append(queue[:20], draw((y == 0).sum(), 20)),
+    }[kind]
+    verdicts = only(y, rows)
+    odds, rest = ShillingClassifier().fit(X, verdicts).decision_function(X), verdicts < 0
+    for metric in (roc_auc_score, average_precision_score):
+        assert metric(y[rest], odds[rest]) > metric(y[rest], detector.scores_[rest]) - 0.01
+    assert (odds[rest & (y == 0)] > 0).sum() <= detector.labels_[y == 0].sum() + 5
+
+
+def test_verdicts_that_are_half_attack_but_teach_little_do_not_accuse_half_the_site(clean):
+    verdicts = np.full(len(clean), -1)
+    verdicts[draw(len(clean), 100)] = np.arange(100) < 60
+    model = ShillingClassifier().fit(clean, verdicts)
+    assert not model.calibrated_
+    assert model.predict(clean)[verdicts < 0].mean() < 0.02
+
+
+def test_wrong_attack_verdicts_accuse_hardly_anyone_else(clean):
+    verdicts = np.full(len(clean), -1)
+    verdicts[draw(len(clean), 15)] = 1
+    assert ShillingClassifier().fit(clean, verdicts).predict(clean)[verdicts < 0].sum() <= 2
+
+
+def test_a_few_attack_verdicts_lead_to_a_campaign_that_the_detector_missed(clean, only):
+    attack = PowerUserAttack(n_fakes=12, timing="spread", random_state=1)
+    X, y = attack.inject(clean)
+    verdicts = only(y, np.flatnonzero(y)[:8])
+    model, rest = ShillingClassifier().fit(X, verdicts), verdicts < 0
+    assert not model.detector_.labels_.any()
+    assert roc_auc_score(y[rest], model.decision_function(X)[rest]) > 0.95
+
+
+def test_genuine_verdicts_clear_a_campaign_but_a_stray_one_does_not(planted):
+    X, y = planted
+    flags = {}
+    for n_cleared in (1, 12):
+        verdicts = np.full(len(y), -1)
+        verdicts[np.flatnonzero(y)[:n_cleared]] = 0
+        model = ShillingClassifier().fit(X, verdicts)
+        flags[n_cleared] = model.transduction_[y == 1].sum()
+        assert model.campaigns_[["n_confirmed", "n_cleared"]].iloc[0].tolist() == [0, n_cleared]
+    assert flags[1] >= 37
+    assert flags[12] == 0
+
+
+def test_a_small_sample_teaches_the_whole_site(rings, only):
+    X, y, _ = rings
+    verdicts = only(y, draw(len(y), 150))
+    model = ShillingClassifier().fit(X, verdicts)
+    assert model.calibrated_
+    rest = verdicts < 0
+    learned, unaided = model.decision_function(X[rest]), model.detector_.scores_[rest]
+    assert roc_auc_score(y[rest], learned) > roc_auc_score(y[rest], unaided) + 0.02
+    assert model.score(X[rest], y[rest]) > 0.7
+
+
+def test_probabilities_follow_the_unlabelled_users_share_of_attackers(rings, only):
+    X, y, _ = rings
+    rows = np.append(draw(700, 250), 700 + draw(300, 250))
+    verdicts = only(y, rows)
+    chances = ShillingClassifier().fit(X, verdicts).predict_proba(X)[verdicts < 0, 1]
+    assert chances.mean() == pytest.approx(0.1, abs=0.025)
+
+
+def test_unlabelled_ratings_reveal_a_ring_without_any_verdict(rings, only):
+    X, y, ring = rings
+    hidden = (ring == 0) | (ring == 1) | ((y == 0) & (np.arange(len(y)) % 3 == 0))
+    model = ShillingClassifier().fit(X, only(y, ~hidden))
+    assert f1_score(y[hidden], model.predict(X[hidden])) > 0.7
+
+
+def test_random_labels_cannot_be_learned_back(rings):
+    X = rings[0]
+    y = np.random.default_rng(0).integers(2, size=len(X))
+    chances = ShillingClassifier().fit(X, y).predict_proba(X)[:, 1]
+    assert roc_auc_score(y, chances) < 0.56
+    assert np.abs(chances - 0.5).mean() < 0.06
+
+
+def test_later_accounts_of_a_found_campaign_are_flagged(planted):
+    X, y = planted
+    later = np.arange(len(y)) % 4 == 0
+    model = ShillingClassifier().fit(X[~later], np.full((~later).sum(), -1))
+    assert model.score(X[later], y[later]) > 0.85
+    assert "rated item 7 at 5, the target of a push campaign" in model.explain(X[later]).iloc[0]
+
+
+def test_injected_rows_teach_attacks_and_count_in_no_statistic(clean):
+    steps = [kind(attack_size=0.2, random_state=0) for kind in (RandomAttack, BandwagonAttack)]
+    pipeline = make_pipeline(*steps, ShillingClassifier())
+    assert pipeline.fit_predict(clean[:400]).shape == (400,)
+    assert len(pipeline[-1].transduction_) == len(pipeline[-1].detector_.scores_) == 400
+    X, y = BandwagonAttack(attack_size=0.3, random_state=2).inject(clean[400:])
+    assert roc_auc_score(y, pipeline.decision_function(X)) > 0.95
+    assert pipeline.score(X, y) > 0.75
+
+
+def test_injected_rows_that_look_genuine_cause_few_false_alarms():
+    X = make_ratings(3000, 1200, 9000, random_state=0)
+    injected = AverageAttack(attack_size=1.0, random_state=0).fit_transform(X[:2000])
+    guarded, unguarded = (
+        ShillingClassifier(false_alarm_rate=rate).fit(injected).predict(X[2000:]).mean()
+        for rate in (0.005, None)
+    )
+    assert guarded < 0.02
+    assert unguarded > 2 * guarded
+
+
+def test_the_gradient_of_the_shifts_misfit():
+    rng = np.random.default_rng(0)
+    arguments = rng.normal(size=50), rng.normal(size=(50, 3)), rng.random(50) < 0.5
+    point = rng.normal(size=4)
+    numeric = approx_fprime(point, lambda at: _misfit(at, *arguments)[0])
+    assert _misfit(point, *arguments)[1] == pytest.approx(numeric, abs=1e-4)
+
+
+def test_amazon(real_data, only):
+    X, y = fetch_amazon_spam(source=real_data("amazon-spam"))
+    train, _, test = paper_split(y, 0)
+    rows = np.append(train, test)
+    model = ShillingClassifier().fit(X[rows], only(y, train)[rows])
+    assert model.score(X[test], y[test]) > 0.9
+
+    train, test = next(NewCampaignSplit().split(X, y))
+    assert ShillingClassifier().fit(X, only(y, train)).score(X[test], y[test]) > 0.85
+    assert ShillingClassifier().fit(X[train], y[train]).score(X[test], y[test]) > 0.7
+
+    assert ShillingClassifier().fit(X, only(y, draw(len(y), 100))).score(X, y) > 0.88
+
+    scores = model.detector_.fit(X).scores_
+    verdicts = only(y, np.argsort(-scores)[:50])
+    odds, rest = ShillingClassifier().fit(X, verdicts).decision_function(X), verdicts < 0
+    assert roc_auc_score(y[rest], odds[rest]) > roc_auc_score(y[rest], scores[rest]) - 0.002
+    assert (odds[rest & (y == 0)] > 0).sum() <= 5
