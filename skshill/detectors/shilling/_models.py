@@ -13,7 +13,7 @@ from sklearn.linear_model import LogisticRegression
 from skshill.detectors.shilling._site import Floats, Ints, Mask
 
 _N_FOLDS = 4
-# Larger classes are thinned to this many rows.
+# Larger classes are thinned to this many rows, and tables are scored so many rows at a time.
 _MOST_ROWS = 30_000
 # Keeps the intercept finite where a fold has one class.
 _INTERCEPT_PENALTY = 0.01
@@ -138,7 +138,8 @@ class Bag:
         of_row = np.full(table.shape[0], -1) if folds is None else folds.of_row
         odds = np.zeros(len(of_row))
         for fold, model in enumerate(self._models):
-            rows = (of_row == fold) | (of_row < 0)
-            if rows.any():
-                odds[rows] += model.decision_function(table if rows.all() else table[rows])
+            rows = np.flatnonzero((of_row == fold) | (of_row < 0))
+            for start in range(0, len(rows), _MOST_ROWS):
+                block = rows[start : start + _MOST_ROWS]
+                odds[block] += model.decision_function(table[block])
         return odds / np.where(of_row < 0, _N_FOLDS, 1)
