@@ -29,6 +29,10 @@ class Groups(NamedTuple):
     n_voters: Ints
     habit: Floats
 
+    def where(self, kept: Mask) -> "Groups":
+        """Return the groups that are ``kept``."""
+        return Groups(self.items[kept], self.n_raters[kept], self.n_voters[kept], self.habit[kept])
+
 
 class Chance:
     """What the site's ratings say about one band of ratings.
@@ -58,8 +62,16 @@ class Chance:
         self.habits[cast] = ((given - 1 + _PRIOR_RATINGS * usual) * weights)[users[cast]]
 
         self._n_voters = np.bincount(ballots.items[cast], minlength=len(counts))
-        self._habit_sums = np.bincount(ballots.items, self.habits, len(counts))
-        self._class_odds, self.certainty = self._fit_items()
+        self._habit_sums = np.bincount(ballots.items, self.habits, len(counts)).astype(float)
+        self._class_odds, self.certainty = self._fit_items(counts, self._n_voters, self._habit_sums)
+        # Where most profiles are short, a few long fakes hold most ratings and make items differ.
+        is_short = ballots.is_short & (lengths > 0)
+        if 2 * is_short.sum() > np.count_nonzero(lengths):
+            inside = is_short[users]
+            short = self.groups(inside, np.flatnonzero(np.bincount(ballots.items[inside])))
+            sums = np.zeros((3, len(counts)))
+            sums[:, short.items] = short.n_raters, short.n_voters, short.habit * short.n_raters
+            self.certainty = max(self.certainty, self._fit_items(*sums)[1])
 
     def groups(self, inside: Mask, items: Ints) -> Groups:
         """Count the ratings of each of ``items`` that are ``inside``. There must be some."""
@@ -81,6 +93,8 @@ class Chance:
         known = self.certainty + n_others
         after = (self._n_voters[items] - groups.n_voters + self.certainty * before) / known
         rate = expit(_log_odds(groups.habit) + _log_odds(after) - their_odds)
+        # On a divisive item habits count for little, so they never argue the others' votes away.
+        rate = np.maximum(rate, (self._n_voters[items] - groups.n_voters) / known)
         return rate.clip(1e-6, 1 - 1e-6), np.minimum(known, _MOST_CERTAINTY)
 
     def usual_rates(self, item: int) -> Floats:
@@ -101,11 +115,11 @@ class Chance:
         overall = (hits.sum() + 0.5) / (trials.sum() + 1)
         return (hits + _PRIOR_ITEMS * overall) / (trials + _PRIOR_ITEMS)
 
-    def _fit_items(self) -> tuple[Floats, float]:
+    def _fit_items(self, counts: Ints, n_voters: Ints, habit_sums: Floats) -> tuple[Floats, float]:
         """Return each class's log factor, and the beta's size by the method of moments."""
-        known = self._ballots.counts > 1
-        counts, classes = self._ballots.counts[known], self._ballots.classes[known]
-        rates, habits = self._n_voters[known] / counts, self._habit_sums[known] / counts
+        known = counts > 1
+        counts, classes = counts[known], self._ballots.classes[known]
+        rates, habits = n_voters[known] / counts, habit_sums[known] / counts
         weights = counts / (counts + _HALF_KNOWN)
         start = _PRIOR_ITEMS * self.cast.mean()
         total = np.bincount(classes, weights, N_CLASSES) + _PRIOR_ITEMS

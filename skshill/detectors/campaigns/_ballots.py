@@ -17,7 +17,8 @@ Mask: TypeAlias = NDArray[np.bool_]
 
 _MOST_LEVELS = 11
 N_CLASSES = 8
-_WELL_KNOWN = 0.98
+_CONTRAST = 0.35
+_KNOWN_RANKS = 0.8, 0.98
 # A profile with fewer ratings is *short*: it shows no pattern.
 SHORTEST_TELLING = 4
 
@@ -54,9 +55,11 @@ class Ballots:
         The share of all ratings that went to less rated items.
     classes : ndarray of shape (n_items,)
         Classes of popularity, each with about as many ratings.
-    well_known : float
-        The number of ratings that only the best known items exceed.
+    well_known, best_known : float
+        The numbers of ratings that a fifth of the items exceed, and a fiftieth.
     level_values : ndarray of shape (n_levels,)
+    contrast : float
+        The distance at which two ratings plainly disagree.
     edges : ndarray of shape (n_levels - 1,)
         The ratings at which the next level begins.
     """
@@ -77,10 +80,11 @@ class Ballots:
 
         self.level_values = _level_values(matrix.data)
         self.n_levels = len(self.level_values)
+        self.contrast = _CONTRAST * np.ptp(self.level_values)
         self.edges = (self.level_values[1:] + self.level_values[:-1]) / 2
         self.levels = np.digitize(self.ratings, self.edges).astype(np.int8)
         self.popularity = mid_ranks(self.counts, self.counts)
-        self.well_known = np.quantile(self.counts, _WELL_KNOWN)
+        self.well_known, self.best_known = np.quantile(self.counts, _KNOWN_RANKS)
         self.classes = (self.popularity * N_CLASSES).astype(np.int8)
 
     def of_users(self, kept: Mask) -> Self:

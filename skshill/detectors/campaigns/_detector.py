@@ -137,7 +137,7 @@ class CampaignDetector(ProfilesInputMixin, BaseEstimator):
                     f"users names {wanted[missing[0]]!r}, who was not seen in fit. Pass user ids, "
                     f"such as {ids[:3].tolist()}."
                 )
-        texts = [self._reasons.tell(row, self.campaign_of_[row]) for row in rows]
+        texts = [self._reasons.tell(row, self.campaign_of_[row]) for row in rows.tolist()]
         return pd.Series(texts, ids[rows], str, "reason")
 
     def evidence_of(self, X: ProfilesLike) -> pd.DataFrame:

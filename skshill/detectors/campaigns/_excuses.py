@@ -1,5 +1,7 @@
 """Innocent explanations of a united group. They only ever drop a finding."""
 
+import numpy as np
+
 from skshill.detectors.campaigns._agreement import Chance, surprise
 from skshill.detectors.campaigns._ballots import Ballots, Mask
 from skshill.detectors.campaigns._gatherings import CORE, EVERYONE, turnout
@@ -8,8 +10,6 @@ from skshill.detectors.campaigns._votes import Test
 
 # Minus the log of the chance below which voters are too alike to be ordinary users.
 _LEAST_TURNOUT = 4.0
-# A burst must lie this share of the scale from the item's other ratings.
-_LEAST_CONTRAST = 0.35
 # Those who give a rating to this share of their own items are fans.
 _FAN_RATE = 0.4
 
@@ -17,14 +17,15 @@ _FAN_RATE = 0.4
 def are_ordinary(test: Test, ballots: Ballots) -> bool:
     """Say if nothing but the vote itself sets its voters apart from other users."""
     found, (item, band), where = test.found, test.vote, ballots.of(test.vote.item)
+    if 2 * test.n_voters > np.count_nonzero(ballots.lengths):
+        return True
     if found.kind == "short":
         return False
     breadth = CORE if test.breadth == EVERYONE else test.breadth
     found, inside = found.widened(breadth), found.inside_of(ballots, item, breadth)
     if found.kind == "burst":
         ratings = ballots.ratings[where]
-        contrast = abs(ratings[inside].mean() - ratings[~inside].mean())
-        return contrast < _LEAST_CONTRAST * (ballots.level_values[-1] - ballots.level_values[0])
+        return abs(ratings[inside].mean() - ratings[~inside].mean()) < ballots.contrast
 
     users, cast = ballots.users[where], band.holds(ballots.levels[where])
     gathered = users[inside & cast]

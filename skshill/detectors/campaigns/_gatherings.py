@@ -89,7 +89,7 @@ class Gatherings(NamedTuple):
         low, high = breadth.widen(self.low[item], self.high[item])
         return (low <= codes) & (codes <= high)
 
-    def usual_share(self, ballots: Ballots, items: Ints, n_inside: Ints) -> Floats:
+    def usual_share(self, ballots: Ballots, items: Ints | int, n_inside: Ints | int) -> Any:
         """Return each range's share of the raters of other items that are about as popular."""
         classes = ballots.classes[items]
         mass = self.mass[classes, self.high[items] + 1] - self.mass[classes, self.low[items]]
@@ -133,6 +133,9 @@ def find_gatherings(ballots: Ballots, traits: Traits) -> Iterator[Gatherings]:
 
 def _gather(kind: str, ballots: Ballots, codes: Codes, n_users: NDArray[Any]) -> Gatherings:
     mass, users_below = _mass_below(ballots, codes), np.append(0.0, n_users.cumsum())
+    # Time says little about popularity, and a bandwagon would make its own days look busy.
+    if kind in ("arrival", "burst"):
+        mass[:] = mass.sum(axis=0)
     keys = ballots.items.astype(np.min_scalar_type(-len(ballots.counts) * _N_CODES - 1))
     keys = keys * _N_CODES + codes
     keys.sort()

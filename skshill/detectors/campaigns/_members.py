@@ -13,12 +13,15 @@ from skshill.detectors.campaigns._traits import KNOWN_OF_ALL, OF_VALUES
 _N_BINS = _UNKNOWN = 128
 _GRID = np.arange(_N_BINS)
 # Kernels that may smooth a trait, as wide as so many bins. The last leaves the trait out.
-_WIDTHS = np.array([0.3, 1, 2, 4, 8, 16, 32, np.inf])
+_WIDTHS = np.array([0.3, 1, 2, 4, 8, 16, 32, 0.3, 2, 8, np.inf])
 _KERNELS = np.exp(-0.5 * ((_GRID[:, None] - _GRID) / _WIDTHS[:, None, None]) ** 2)
 # How many of the item's other raters the site's users as a whole count for.
 _PRIOR_RATERS = 50
-# In any one trait, about this many of a campaign's accounts and this share more look like anyone.
-_STRAYS, _STRAY_SHARE = 0.5, 0.01
+# In any one trait, about half an account and this share more look like anyone. Copies of a few
+# originals fit a narrow kernel except where an original was copied once, so they need more.
+_STRAYS, _STRAY_SHARES = 0.5, np.array([0.01] * 7 + [0.5] * 4)[:, None, None]
+# The test proved the seeds as a group, so each keeps this much say in what the fakes look like.
+_LEAST_SEED_BELIEF = 0.3
 # Minus the log of the chance below which a number of voters is suspect.
 _LEAST_EXCESS = 2.5
 _N_PASSES = 8
@@ -77,7 +80,8 @@ class Population:
         if band not in self._masses:
             # Those who often give a rating are likelier to cast any one vote at it.
             givers = self._ballots.users[band.holds(self._ballots.levels)]
-            given = np.bincount(givers, minlength=self.bins.shape[1]) + 0.05 * self._ballots.lengths
+            given: Floats = 0.05 * self._ballots.lengths.astype(np.float64)
+            given += np.bincount(givers, minlength=len(given))
             self._masses[band] = given, _histograms(self.bins, given)
         given, mass = self._masses[band]
         rest = (mass - _histograms(self.bins[:, voters], given[voters])).clip(0)
@@ -113,15 +117,15 @@ class Likeness(NamedTuple):
         for _ in range(_N_PASSES):
             weights = beliefs * is_known
             totals = weights.sum(axis=1, keepdims=True)
-            strays = _STRAYS + _STRAY_SHARE * totals
+            strays = _STRAYS + _STRAY_SHARES * totals
             sums = _histograms(bins, weights) / reach @ _KERNELS
             others = (np.take_along_axis(sums, bins[None], axis=2) - weights / own_reach).clip(0)
             left_out = np.log((others + strays) / (totals - weights + strays)) * is_known
             best = (left_out @ beliefs).round(7).argmax(axis=0)
             n_genuine = audience.expected_voters(len(beliefs) - beliefs.sum())
             log_odds = np.log((beliefs.sum() + 1) / n_genuine) + left_out[best, traits].sum(axis=0)
-            beliefs = expit(log_odds)
-        log_ratios = np.log((sums[best, traits] + strays) / (totals + strays))
+            beliefs = np.maximum(expit(log_odds), _LEAST_SEED_BELIEF * seeds)
+        log_ratios = np.log((sums + strays) / (totals + strays))[best, traits]
         return cls(np.pad(log_ratios, ((0, 0), (0, 1)))), log_odds
 
     def log_ratio(self, bins: NDArray[np.uint8]) -> Floats:

@@ -4,25 +4,25 @@ import numpy as np
 from scipy.stats import false_discovery_control
 
 from skshill.detectors.campaigns._agreement import Chance, surprise
-from skshill.detectors.campaigns._ballots import Ballots, Band, Ints, Mask, Vote
+from skshill.detectors.campaigns._ballots import Ballots, Band, Floats, Ints, Mask, Vote
 from skshill.detectors.campaigns._excuses import are_ordinary, remaining_evidence
-from skshill.detectors.campaigns._gatherings import FEWEST_ACCOUNTS, PATTERNS, find_gatherings
+from skshill.detectors.campaigns._gatherings import CORE, FEWEST_ACCOUNTS, PATTERNS, find_gatherings
 from skshill.detectors.campaigns._ledger import OVERLAP, SMALLEST_CAMPAIGN, Ledger
 from skshill.detectors.campaigns._members import Audience, Likeness, Population
 from skshill.detectors.campaigns._targets import Deeds
 from skshill.detectors.campaigns._traits import Traits
-from skshill.detectors.campaigns._votes import Test, band_weights, weigh_votes
+from skshill.detectors.campaigns._votes import UNITY, Test, band_weights, weigh_votes
 from skshill.profiles import Profiles
 
 # A vote may be cover if its voters moved another item this many times as far.
 _COVER_RATIO = 3
-# It is not treated as such if they are this share of its raters.
+# It is not treated as such if they are this share of its raters, unless it is among the best known.
 _SWAMPED = 0.4
 # The share of the ratings that fakes must hold for the null hypothesis to be fitted without them.
 _DISTORTING = 0.05
 # Look-alikes of a campaign have traits this much likelier for one of its accounts, as a log.
 _LEAST_LIKENESS = 1.0
-_MOST_FOLLOW_UPS = 3
+_MOST_FOLLOW_UPS, _MOST_TARGETS_WEIGHED = 3, 10
 
 
 def find_campaigns(X: Profiles, ballots: Ballots, traits: Traits, significance: float) -> Ledger:
@@ -39,7 +39,7 @@ def find_campaigns(X: Profiles, ballots: Ballots, traits: Traits, significance: 
     trial = _Trial(X, ballots, Population(traits.ranks, ballots), chances, ledger, significance)
     for tests in _aims_first(list(by_vote.values()), ballots, trial.bar):
         for test in tests:
-            if trial.settle(test):
+            if trial.settle(test, tests):
                 break
     return ledger
 
@@ -84,14 +84,17 @@ class _Trial:
         self._chances, self._rest, self._is_in_rest = chances, ballots, np.ones(len(X), bool)
         self._followed: set[Band] = set()
 
-    def settle(self, test: Test) -> bool:
-        """Accuse those behind a vote, or return False if this test of it has an excuse."""
+    def settle(self, test: Test, fellows: list[Test]) -> bool:
+        """Accuse those behind a vote, or return False if this test of it has an excuse.
+
+        ``fellows`` are all the tests of the vote.
+        """
         ballots, ledger, vote = self._ballots, self._ledger, test.vote
         raters = ballots.users[ballots.of(vote.item)]
         seeds = raters[_agreeing(test, ballots)]
         deeds = Deeds(self._X.matrix[seeds], ballots)
         # Cover may give accounts away, but only their target is rated by them all.
-        if len(seeds) < _SWAMPED * len(raters):
+        if len(seeds) < _SWAMPED * len(raters) or len(raters) - len(seeds) > ballots.best_known:
             aims = [deed.vote for deed in deeds.shared([vote]) if deed.is_target]
             vote = vote if vote in aims else aims[0]
         if vote in ledger.votes:
@@ -107,17 +110,40 @@ class _Trial:
             ledger.near_misses[seeds] = ledger.near_misses[seeds].clip(evidence)
             return True
 
+        for fellow in fellows:
+            if fellow.breadth == CORE and fellow.evidence > self.bar:
+                seeds = np.union1d(seeds, raters[_agreeing(fellow, ballots)])
+        # More accounts of a known campaign must look like those that it has.
+        if not is_new:
+            seeds = seeds[ledger.campaign_of[seeds] >= 0]
         voters, _ = ballots.raters(vote)
         audience = self._population.audience(vote, self._chance(vote.band))
         bins = self._population.bins[:, voters]
         _, log_odds = Likeness.fit(bins, np.isin(voters, seeds), audience)
         if (log_odds > 0).sum() < FEWEST_ACCOUNTS:
             return False
+        log_odds += self._weigh_other_targets(vote, voters, log_odds > 0)
         accused = ledger.enter(vote, voters, log_odds, evidence)
         if test.found.kind in PATTERNS and accused.size and vote.band not in self._followed:
             self._followed.add(vote.band)
             self._follow(accused, vote.band, audience)
         return True
+
+    def _weigh_other_targets(self, vote: Vote, voters: Ints, is_accused: Mask) -> Floats:
+        """Return the log odds that each voter gains or loses by the campaign's other targets."""
+        ballots, gains = self._ballots, np.zeros(len(voters))
+        deeds = Deeds(self._X.matrix[voters[is_accused]], ballots).shared([vote])
+        further = [deed.vote for deed in deeds if deed.is_target and deed.vote != vote]
+        _, genuine = ballots.raters(vote)
+        for other in further[:_MOST_TARGETS_WEIGHED]:
+            casters, _ = ballots.raters(other)
+            cast = np.isin(voters, casters)
+            if_fake = min((cast[is_accused].sum() + 1) / (is_accused.sum() + 2), UNITY)
+            if_genuine = min((np.isin(genuine, casters).sum() + 0.2) / (len(genuine) + 2), if_fake)
+            # A short profile has no room for every target.
+            loss = np.log((1 - if_fake) / (1 - if_genuine)) * ~ballots.is_short[voters]
+            gains += np.where(cast, np.log(if_fake / if_genuine), loss)
+        return gains
 
     def _chance(self, band: Band) -> Chance:
         """Return the null hypothesis, fitted again once the accused hold enough to distort it."""
@@ -139,8 +165,9 @@ class _Trial:
             n_known = len(known)
             for item, evidence in self._agreed_items(is_alike, band):
                 voters, _ = self._ballots.raters(Vote(item, band))
-                voters = voters[is_alike[voters]]
-                new = ledger.enter(Vote(item, band), voters, log_ratios[voters], evidence)
+                voters = voters[is_alike[voters] | (ledger.campaign_of[voters] >= 0)]
+                log_odds = log_ratios[voters].clip(_LEAST_LIKENESS)
+                new = ledger.enter(Vote(item, band), voters, log_odds, evidence)
                 known = np.append(known, new)
             if len(known) == n_known:
                 break

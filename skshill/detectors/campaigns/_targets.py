@@ -10,8 +10,6 @@ from skshill.detectors.campaigns._votes import UNITY, band_weights
 
 # The share of a campaign's accounts that must cast a vote for it to be theirs.
 SHARED = 0.6
-# A target's mean moves by at least this share of the largest move.
-_LEAST_SHIFT = 0.2
 # Where no vote goes against the other raters, a target's is this share of the main one's way off.
 _LEAST_DISTANCE = 0.75
 # An item is a group's own if this share of the group rated it, and are this share of its raters.
@@ -49,7 +47,7 @@ class Deeds:
         size = max(self._n_accounts, _SMALLEST_NICHE)
         is_own = raters >= _OWN * np.maximum(self._ballots.counts[self._items], size)
         n_others = self._ballots.counts[self._items] - raters
-        is_own &= (self._items != vote.item) & (n_others <= self._ballots.well_known)
+        is_own &= (self._items != vote.item) & (n_others <= self._ballots.best_known)
         # Unity on one level marks a further target, but fans too keep to the top two.
         if vote.band.low == vote.band.high:
             is_own &= voters < UNITY * raters
@@ -58,7 +56,7 @@ class Deeds:
     def shared(self, proven: list[Vote]) -> list[Deed]:
         """Return the ``proven`` votes and those that most accounts cast, the main target first.
 
-        Votes that go with the item's other raters or hardly move it are cover and not targets.
+        Votes that go with the other raters of a popular item are cover and not targets.
         """
         ballots = self._ballots
         votes = self._shared_votes(proven)
@@ -73,17 +71,15 @@ class Deeds:
         others = np.nan_to_num(mean_without, nan=self._site_mean)
         distance = (sign * (self._totals[at] / self._n_raters[at] - others)).round(7)
         shift = (sign * (mean_with - others)).round(7)
-        # A push goes against those who rate the item below the site's mean.
-        is_against = (sign * (self._site_mean - others)).round(7) >= 0
-        is_against &= shift >= _LEAST_SHIFT * shift.max()
-        # Cover is taken from the best known items, whatever others think of them.
-        is_against &= (n_others <= ballots.well_known) | (shift >= shift.max() / 2)
-        main, *_ = order = np.lexsort([-shift, ~is_against])
-        is_target = is_against
-        if not is_against.any():
-            is_target = distance >= _LEAST_DISTANCE * distance[main]
-            is_target &= shift >= _LEAST_SHIFT * shift[main]
-        is_target[main] = True
+        # A push goes against those who rate the item below the site's mean. Cover is taken from
+        # the best known items whatever others think of them, and else from well known ones.
+        is_target = (sign * (self._site_mean - others)).round(7) >= 0
+        is_target &= (n_others <= ballots.best_known) | (shift >= shift.max() / 2)
+        order = np.lexsort([-shift, ~is_target])
+        is_target |= (distance >= ballots.contrast) & (n_others <= ballots.well_known)
+        if not is_target[order[0]]:
+            is_target |= distance >= _LEAST_DISTANCE * distance[order[0]]
+            is_target[order[0]] = True
         columns = is_target, n_others, mean_with, mean_without
         return [Deed(votes[row], *(column[row].item() for column in columns)) for row in order]
 

@@ -22,10 +22,14 @@ from skshill.detectors.campaigns._gatherings import (
     Gatherings,
 )
 
-# A group must be this united, and the lower share may do where genuine users explain the rest.
-UNITY, _LEAST_UNITY = 0.9, 0.75
-# The originals are as alike as their copies, and cast no vote.
-_LEAST_UNITY_OF_COPIES = 0.6
+# A group must be this united, leaving aside the genuine users that its range takes in by chance.
+UNITY = 0.9
+# With those, it must still be this united: at the top of the scale, and elsewhere. Patterns take
+# in more, and copies come with their originals.
+_LEAST_UNITY = {**dict.fromkeys(PATTERNS, (0.75, 0.45)), "copied": (0.6, 0.45)}
+_LEAST_UNITY_OF_OTHERS = 0.75, 0.75
+# And this far above what is expected, or both camps on a polarising item would do.
+_LEAST_LIFT = 0.4
 # The share of a real crowd that may well give the top rating, the better of only two, or
 # any other one.
 _CROWD_AT_TOP, _CROWD_LIKING, _CROWD_ELSEWHERE = 0.8, 0.98, 0.5
@@ -100,7 +104,8 @@ def weigh_votes(
     would give. That is summed over every outcome of every test, and so is far less strict than
     Bonferroni's correction: most groups are too large to be united by chance.
     """
-    expected, unlisted, tests = np.zeros(round((_HIGHEST - _LOWEST) / _STEP) + 1), 0.0, []
+    expected, unlisted = np.zeros(round((_HIGHEST - _LOWEST) / _STEP) + 1), 0.0
+    tests: list[Test] = []
     for found, kind_weight in zip(kinds, _kind_weights(ballots, kinds), strict=True):
         items = _testable(ballots, found)
         strengths = found.strength[items].round(7)
@@ -132,10 +137,10 @@ def _run_tests(
         inside = wide.inside(ballots)
         for band, band_weight in band_weights(ballots.n_levels).items():
             groups = chances[band].groups(inside, items)
-            kept = is_listed | (groups.n_voters >= (groups.n_raters / 2).clip(FEWEST_ACCOUNTS))
-            groups = Groups(*(column[kept] for column in groups))
+            kept = is_listed | (groups.n_voters >= (groups.n_raters / 3).clip(FEWEST_ACCOUNTS))
+            groups = groups.where(kept)
             counts, null = (groups.n_voters, groups.n_raters), chances[band].expect(groups)
-            needed = _voters_needed(ballots, wide, groups, band)
+            needed = _voters_needed(ballots, wide, groups, null[0], band)
             log_weights = np.log(weights[kept] * part * band_weight)
             strengths = _weigh(*counts, needed, *null, log_weights, is_listed[kept], expected)
             for row in np.flatnonzero(strengths > _LOWEST):
@@ -162,17 +167,21 @@ def _testable(ballots: Ballots, found: Gatherings) -> Ints:
     return np.flatnonzero(is_testable)
 
 
-def _voters_needed(ballots: Ballots, found: Gatherings, groups: Groups, band: Band) -> Ints:
+def _voters_needed(
+    ballots: Ballots, found: Gatherings, groups: Groups, rates: Floats, band: Band
+) -> Ints:
     """Return how many in each group must cast the vote for it to count as united."""
     items, size = groups.items, groups.n_raters
     share = found.usual_share(ballots, items, size)
     bystanders = share / (1 - share) * (ballots.counts[items] - size)
-    least = _LEAST_UNITY_OF_COPIES if found.kind == "copied" else _LEAST_UNITY
-    needed = np.maximum(UNITY * (size - bystanders) - 0.5, least * size)
+    is_top = band.high == ballots.n_levels - 1
+    least = _LEAST_UNITY.get(found.kind, _LEAST_UNITY_OF_OTHERS)[not is_top]
+    united = np.maximum(UNITY * (size - bystanders), np.minimum(rates + _LEAST_LIFT, UNITY) * size)
+    needed = np.maximum(united - 0.5, least * size)
 
     # Real crowds too arrive together and have short profiles, so these must outdo a keen crowd.
     rate = _CROWD_ELSEWHERE
-    if band.high == ballots.n_levels - 1:
+    if is_top:
         rate = _CROWD_AT_TOP if ballots.n_levels > 2 else _CROWD_LIKING
     keen = size * rate + _CROWD_MARGIN * np.sqrt(size * rate * (1 - rate))
     # A whole crowd may well keep to one quarter of the scale.

@@ -1,0 +1,185 @@
+"""Whom CampaignDetector accuses, and whom it leaves alone."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.metrics import f1_score, roc_auc_score
+
+from skshill import Profiles, attacks
+from skshill.datasets import fetch_amazon_spam, fetch_movielens, make_ratings
+from skshill.detectors.campaigns import CampaignDetector
+
+MODELS = [
+    attacks.RandomAttack,
+    attacks.AverageAttack,
+    attacks.AverageOverPopularAttack,
+    attacks.BandwagonAttack,
+    attacks.ReverseBandwagonAttack,
+    attacks.SegmentAttack,
+    attacks.LoveHateAttack,
+    attacks.PowerItemAttack,
+    attacks.PowerUserAttack,
+    attacks.CloneAttack,
+]
+CROWDS = ["launch", "polarising", "fans", "one_review", "questionnaire"]
+OBFUSCATION = {"noise": 0.3, "user_shift": 0.3, "target_shift": True}
+
+
+def untimed(X):
+    return Profiles(X.matrix, item_ids=X.item_ids, scale=X.scale)
+
+
+def added(X, **columns):
+    return Profiles.from_frame(pd.concat([X.to_frame(), pd.DataFrame(columns)]), scale=X.scale)
+
+
+def f1(X, y):
+    return f1_score(y, CampaignDetector().fit_predict(X))
+
+
+@pytest.mark.parametrize("model", MODELS)
+def test_finds_every_model_with_real_lengths(clean, model):
+    plain = model(attack_size=0.05, random_state=1)
+    hidden = model(attack_size=0.05, intent="nuke", random_state=2, **OBFUSCATION)
+    assert f1(*plain.inject(clean)) > 0.9
+    # The hardest case: no times, and a rating that many genuine users give the target too.
+    assert f1(*hidden.inject(untimed(clean))) > 0.8
+
+
+def test_several_campaigns_and_several_targets_come_out_as_such(three):
+    X, planted, detector = three
+    campaigns = detector.campaigns_
+    assert len(campaigns) == 3
+    assert campaigns["evidence"].is_monotonic_decreasing
+    ends = len(X) - np.cumsum([attack.n_fakes_ for attack in planted[::-1]])[::-1]
+    for attack, start in zip(planted, ends, strict=True):
+        rows = start + np.arange(attack.n_fakes_)
+        number = np.median(detector.campaign_of_[rows]).astype(int)
+        campaign = campaigns.iloc[number]
+        assert set(campaign["targets"]) == set(attack.targets_)
+        assert set(campaign["cover"]) == set(attack.selected_)
+        assert campaign["intent"] == attack.intent
+        assert len(set(campaign["accounts"]) ^ set(X.user_ids[rows])) <= 2
+
+
+def test_campaigns_that_share_their_cover_stay_apart(clean):
+    attack = attacks.MixedAttack([attacks.BandwagonAttack(n_fakes=25)] * 2, random_state=0)
+    X, _ = attack.inject(untimed(clean))
+    targets = CampaignDetector().fit(X).campaigns_["targets"]
+    assert sorted(targets) == [(item,) for item in attack.targets_]
+
+
+def test_accounts_that_each_hit_some_of_the_targets_are_one_campaign(clean):
+    attack = attacks.AverageAttack(n_fakes=60, n_targets=6, random_state=0)
+    X, y = attack.inject(untimed(clean))
+    on_target = np.isin(X.matrix.indices, attack.targets_) & np.repeat(y == 1, X.lengths)
+    X = X.keep_ratings(~on_target | (np.random.default_rng(0).random(len(on_target)) < 0.5))
+    detector = CampaignDetector().fit(X)
+    assert [set(items) for items in detector.campaigns_["targets"]] == [set(attack.targets_)]
+    assert f1_score(y, detector.labels_) > 0.9
+
+
+def test_finds_accounts_that_vary_their_rating(clean):
+    attack = attacks.AverageOverPopularAttack(n_fakes=50, random_state=0)
+    X, y = attack.inject(untimed(clean))
+    X.matrix.data[np.flatnonzero(X.matrix.indices == attack.targets_[0])[-50::2]] = 4
+    assert f1(X, y) > 0.9
+
+
+def test_finds_many_small_campaigns_of_one_generator(clean):
+    sizes = [20, 5, 5, 4, 4, 4]
+    parts = [attacks.RandomAttack(n_fakes=size, intent="nuke") for size in sizes]
+    assert f1(*attacks.MixedAttack(parts, random_state=0).inject(untimed(clean))) > 0.9
+
+
+def test_finds_a_burst_by_established_accounts(clean):
+    ratings = clean.to_frame()
+    items = ratings.groupby("item")["rating"].agg(["size", "mean"])
+    item = items[items["size"] > 50]["mean"].idxmax()
+    users = np.setdiff1d(clean.user_ids, ratings["user"][ratings["item"] == item])[:30]
+    times = int(np.quantile(clean.times, 0.7)) + np.arange(30) * 600
+    X = added(clean, user=users, item=item, rating=1.0, time=times)
+    assert f1(X, np.isin(X.user_ids, users)) > 0.9
+
+
+@pytest.mark.parametrize("timing", ["burst", "spread"])
+def test_finds_one_rating_accounts_among_their_like(timing):
+    shop = make_ratings(8000, 600, 9000, random_state=0)
+    attack = attacks.AverageAttack(attack_size=0.03, timing=timing, random_state=0)
+    assert f1(*attack.inject(shop)) > 0.9
+
+
+@pytest.mark.parametrize("scale", [(0.5, 5, 0.5), (-10, 10, 0), (0, 1, 1)])
+def test_works_on_any_scale(scale):
+    site = make_ratings(600, 800, 36_000, scale=scale, random_state=0)
+    assert f1(*attacks.AverageAttack(intent="nuke", random_state=0).inject(site)) > 0.9
+
+
+def test_a_stray_rating_does_not_blind_it(clean):
+    X, y = attacks.AverageAttack(random_state=0).inject(clean)
+    X.matrix.data[0] = 99
+    assert f1(Profiles(X.matrix), y) > 0.9
+
+
+@pytest.mark.parametrize("shape", [(600, 800, 36_000), (5000, 600, 15_000)])
+@pytest.mark.parametrize("seed", range(3))
+def test_leaves_genuine_crowds_alone(shape, seed):
+    X = make_ratings(*shape, crowds=CROWDS, random_state=seed)
+    assert CampaignDetector().fit(X if seed else untimed(X)).campaigns_.empty
+
+
+def test_leaves_a_unanimous_launch_by_established_users_alone(clean):
+    times = int(np.quantile(clean.times, 0.7)) + np.arange(80) * 600
+    X = added(clean, user=np.arange(80), item=9999, rating=5.0, time=times)
+    assert not CampaignDetector().fit_predict(X).any()
+
+
+def test_leaves_fans_alone_who_rate_nothing_but_their_niche(clean):
+    rng = np.random.default_rng(0)
+    users, items = 5000 + np.indices((30, 8)).reshape(2, -1)
+    ratings = np.where((items == 5000) | (rng.random(240) < 0.8), 5.0, 4.0)
+    X = added(clean, user=users, item=items, rating=ratings, time=rng.choice(clean.times, 240))
+    assert not CampaignDetector().fit_predict(X).any()
+
+
+def test_significance_bounds_the_chance_of_any_false_campaign():
+    strongest = []
+    for seed in range(60):
+        X = make_ratings(250, 200, 6000, crowds=CROWDS[: seed % 6], random_state=seed)
+        campaigns = CampaignDetector(significance=0.9).fit(X).campaigns_
+        strongest.append(np.max(campaigns["evidence"].to_numpy(), initial=0))
+    chances = 10.0 ** -np.array(strongest)
+    # The first shows that the bound is not met by finding nothing whatever the setting.
+    assert (chances < 0.9).any()
+    for significance in (0.05, 0.2, 0.5):
+        assert (chances < significance).mean() <= significance
+
+
+def test_real_ratings(real_data):
+    X = fetch_movielens("100k", source=real_data("ml-100k"))
+    assert not CampaignDetector().fit_predict(X).any()
+    attack = attacks.AverageOverPopularAttack(attack_size=0.03, random_state=0, **OBFUSCATION)
+    assert f1(*attack.inject(untimed(X))) > 0.9
+
+
+@pytest.mark.filterwarnings("ignore::skshill.profiles.RepeatedRatingsWarning")
+def test_fakes_of_another_generator(real_data):
+    folder = real_data("filmtrust-average-attack")
+    ratings = pd.read_csv(folder / "ratings.txt", sep=r"\s+", names=["user", "item", "rating"])
+    labels = pd.read_csv(folder / "labels.txt", sep=r"\s+", names=["user", "label"], index_col=0)
+    X = Profiles.from_frame(ratings)
+    assert f1(X, labels["label"].loc[X.user_ids]) > 0.95
+
+
+def test_ranks_amazon_spam(real_data):
+    X, y = fetch_amazon_spam(source=real_data("amazon-spam"))
+    assert roc_auc_score(y, CampaignDetector().fit(X).scores_) > 0.93
+
+
+def test_ranks_yelp_spam(real_data):
+    names = ["user", "item", "rating", "label", "time"]
+    path = real_data("yelpchi") / "metadata.gz"
+    reviews = pd.read_csv(path, sep=r"\s+", names=names, parse_dates=["time"])
+    X = Profiles.from_frame(reviews)
+    y = reviews.groupby("user")["label"].min().loc[X.user_ids] < 0
+    assert roc_auc_score(y, CampaignDetector().fit(X).scores_) > 0.66

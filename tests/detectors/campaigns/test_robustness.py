@@ -1,0 +1,118 @@
+"""CampaignDetector on shuffled, odd and degenerate input, and the arithmetic inside it."""
+
+import pickle
+
+import numpy as np
+import pytest
+from scipy import sparse, stats
+from sklearn.pipeline import make_pipeline
+
+from skshill import Profiles
+from skshill.attacks import AverageAttack, CloneAttack
+from skshill.datasets import make_ratings
+from skshill.detectors.campaigns import CampaignDetector
+from skshill.detectors.campaigns._agreement import surprise
+from skshill.detectors.campaigns._keys import structural_keys
+from skshill.detectors.campaigns._twins import find_twins
+
+
+def assert_order_is_irrelevant(X):
+    rng = np.random.default_rng(0)
+    users, items = rng.permutation(len(X)), rng.permutation(X.shape[1])
+    cells = X.matrix.tocoo()
+    matrix = sparse.coo_array((cells.data, (users[cells.row], items[cells.col])), X.shape)
+    before = CampaignDetector(significance=0.5).fit(X)
+    after = CampaignDetector(significance=0.5).fit(Profiles(matrix, times=X.times))
+    assert before.labels_.any()
+    np.testing.assert_array_equal(after.campaign_of_[users], before.campaign_of_)
+    np.testing.assert_allclose(after.scores_[users], before.scores_, atol=1e-5)
+    np.testing.assert_allclose(after.campaigns_["evidence"], before.campaigns_["evidence"])
+    for old, new in zip(before.campaigns_["targets"], after.campaigns_["targets"], strict=True):
+        assert set(items[list(old)]) == set(new)
+
+
+def test_the_order_of_users_and_items_is_irrelevant(three):
+    assert_order_is_irrelevant(three[0])
+
+
+def test_order_is_irrelevant_where_most_profiles_and_times_are_tied():
+    shop = make_ratings(4000, 300, 9000, crowds=["questionnaire"], random_state=0)
+    shop = Profiles(shop.matrix, times=shop.times // 86_400 * 86_400)
+    assert_order_is_irrelevant(CloneAttack(attack_size=0.03, random_state=0).inject(shop)[0])
+
+
+def test_every_form_of_a_matrix_gives_one_result_and_stays_unchanged(three):
+    matrix = three[0].matrix.copy()
+    expected = CampaignDetector().fit(matrix).scores_
+    cells = matrix.tocoo()
+    backwards = cells.data[::-1], (cells.row[::-1], cells.col[::-1])
+    wide = sparse.csr_array(matrix, copy=True)
+    wide.indices, wide.indptr = wide.indices.astype(np.int64), wide.indptr.astype(np.int64)
+    for values in (matrix.data, matrix.indices, matrix.indptr):
+        values.flags.writeable = False
+    for form in (matrix, wide, matrix.toarray(), sparse.coo_array(backwards, matrix.shape)):
+        np.testing.assert_allclose(CampaignDetector().fit(form).scores_, expected)
+
+
+@pytest.mark.parametrize(
+    "table",
+    [
+        [[5]],
+        [[1], [5], [5], [5], [5], [5]],
+        [[1, 2, 3, 4, 5]],
+        np.full((30, 8), 5),
+        np.tile([1, 2, 3, 4, 5, 5], (40, 1)),
+        np.eye(20) * 3,
+        np.vstack([np.zeros((5, 9)), np.random.default_rng(0).normal(size=(40, 9))]),
+    ],
+    ids=["one rating", "one item", "one user", "constant", "identical", "disjoint", "empty users"],
+)
+@pytest.mark.parametrize("timed", [False, True])
+def test_degenerate_tables_get_finite_scores(table, timed):
+    X = Profiles(table, times=np.zeros(np.count_nonzero(table)) if timed else None)
+    detector = CampaignDetector().fit(X)
+    assert np.isfinite(detector.scores_).all()
+    assert not detector.labels_.any()
+    assert detector.explain(X.user_ids).str.startswith("Not flagged").all()
+
+
+def test_a_site_of_nothing_but_one_campaign_and_an_empty_user_fits(clean):
+    X, y = AverageAttack(n_fakes=60, random_state=0).inject(clean)
+    matrix = sparse.vstack([X[y == 1].matrix, sparse.csr_array((1, X.shape[1]))])
+    assert np.isfinite(CampaignDetector().fit(matrix).scores_).all()
+
+
+def test_the_unit_of_time_is_irrelevant_even_beyond_the_calendar(three):
+    X = Profiles(three[0].matrix, times=three[0].times * 1e9)
+    detector = CampaignDetector().fit(X)
+    np.testing.assert_array_equal(detector.labels_, three[2].labels_)
+
+
+def test_rows_injected_for_training_are_left_out(clean):
+    labels = make_pipeline(AverageAttack(targets=5), CampaignDetector()).fit_predict(clean)
+    assert labels.tolist() == [0] * len(clean)
+
+
+def test_a_pickle_explains_the_same(three):
+    assert pickle.loads(pickle.dumps(three[2])).explain().equals(three[2].explain())
+
+
+@pytest.mark.parametrize("significance", [0, 1, "high"])
+def test_significance_is_checked(significance):
+    with pytest.raises(ValueError, match="significance"):
+        CampaignDetector(significance=significance).fit([[1, 2]])
+
+
+@pytest.mark.parametrize(("hits", "trials"), [(0, 5), (4, 5), (30, 30), (150, 400)])
+def test_surprise_is_the_beta_binomial_tail(hits, trials):
+    tail = stats.betabinom.pmf(np.arange(hits, trials + 1), trials, 3, 12).sum()
+    assert surprise(hits, trials, 0.2, 15.0) == pytest.approx(-np.log(tail), abs=1e-8)
+
+
+def test_twins_are_nearly_always_the_closest_user(clean):
+    X, y = CloneAttack(n_fakes=100, random_state=0).inject(clean)
+    twins = find_twins(X.matrix, *structural_keys(X.matrix))
+    rated = (X.matrix.toarray() > 0) * 1.0
+    likeness = (rated[y == 1] @ rated.T - 2) / np.sqrt(np.outer(X.lengths[y == 1], X.lengths))
+    likeness[:, y == 1] *= 1 - np.eye(100)
+    assert np.isclose(twins.likeness[y == 1], likeness.max(axis=1)).mean() >= 0.95
