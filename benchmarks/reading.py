@@ -1,6 +1,6 @@
 """Time read_ratings against the pandas route to the same matrix.
 
-python benchmarks/reading.py [--rows 10000000] [--shape movies|marketplace] [--form plain|quoted|dates]
+python benchmarks/reading.py [--rows 10000000] [--shape movies] [--form quoted]
 """
 
 import argparse

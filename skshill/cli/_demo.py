@@ -35,7 +35,7 @@ def demo(out: Path | None, tune: bool) -> None:
     for part in attack.attacks_:
         say(
             f"  {part.n_fakes_} fakes {part.intent} item {' and '.join(map(str, part.targets_))} "
-            f"({type(part).__name__}, {part.timing})"
+            f"({type(part).__name__})"
         )
     folder.mkdir(parents=True, exist_ok=True)
     write_ratings(attacked, path)
@@ -60,7 +60,7 @@ def _three_campaigns(site: Profiles) -> MixedAttack:
     poor, middling, best = worst_first[5], worst_first[10:12], worst_first[-1]
     attacks = [
         AverageAttack(n_fakes=90, targets=poor),
-        BandwagonAttack(n_fakes=60, targets=best, intent="nuke", timing="spread"),
+        BandwagonAttack(n_fakes=60, targets=best, intent="nuke"),
         RandomAttack(n_fakes=40, targets=middling),
     ]
     return MixedAttack(attacks, random_state=0)

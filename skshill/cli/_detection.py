@@ -19,11 +19,11 @@ Ints = NDArray[np.int64]
 
 # A paper's classifier learns from verdicts only if it has this many of each kind.
 _FEWEST_VERDICTS = 30
-_FALSE_DISCOVERY_RATE = 0.05
+_FALSE_DISCOVERY_RATE = 0.1
 _MOST_TRAINING_USERS = 10_000
 _ONLY_LEADS = (
     "The verdicts are too few or too one-sided to stand for the site, so they serve as leads. "
-    "Verdicts on accounts drawn at random would let the detector learn more."
+    "About a hundred verdicts on accounts drawn at random would let it learn the whole site."
 )
 
 
@@ -118,7 +118,7 @@ def _classify(
         flags,
         f"{name} flags only accounts that outscore {count(len(held_out), 'genuine account')} held "
         f"out of its training, so that about {_FALSE_DISCOVERY_RATE:.0%} of the flags are false at "
-        "most, if those are typical. With few genuine verdicts, that leaves none.",
+        "most, if those are typical. Few verdicts or a weak model leave none.",
     )
 
 

@@ -21,6 +21,8 @@ logger = logging.getLogger("skshill.io")
 ROW = "row"
 #: A column's name, its position from 0, or None to look for its usual names.
 Key = str | int | None
+# So many cells fit in the processor's cache.
+_BLOCK = 1 << 17
 
 
 @dataclass
@@ -143,12 +145,13 @@ class Column:
         cells = self.values.fill_null("").rechunk()
         # Numbering hashes is thrice as fast as numbering text. The check makes it exact.
         for seed in itertools.count():
-            codes, hashes = pd.factorize(cells.hash(seed).to_numpy())
+            codes, hashes = pd.factorize(cells.hash(seed).to_numpy(), size_hint=_BLOCK)
             codes = codes.astype(np.uint32)
             examples = np.empty(len(hashes), np.uint32)
             examples[codes] = np.arange(len(codes), dtype=np.uint32)
             values = cells.gather(examples)
-            if values.gather(codes).equals(cells):
+            blocks = (slice(start, start + _BLOCK) for start in range(0, len(cells), _BLOCK))
+            if all(values.gather(codes[block]).equals(cells[block]) for block in blocks):
                 break
         return replace(self, values=values, codes=codes)
 

@@ -189,6 +189,17 @@ def test_a_papers_classifier_flags_what_enough_verdicts_support(run):
     assert flagged() == set(X.user_ids[y == 1].astype(str))
 
 
+def test_verdicts_that_are_no_fair_sample_accuse_nobody(run):
+    X = make_ratings(1000, 300, 40_000, random_state=0)
+    write_ratings(X, "ratings.csv")
+    shortest_first = X.user_ids[np.argsort(X.lengths)]
+    ids = [*shortest_first[:650:10], *shortest_first[-100:]]
+    pd.DataFrame({"id": ids, "label": [1] * 65 + [0] * 100}).to_csv("labels.csv", index=False)
+    result = run("scan", "ratings.csv", "--detector=profile-length", "--labels=labels.csv")
+    assert "would flag most accounts" in result.stdout
+    assert len(flagged()) == 65
+
+
 @pytest.mark.parametrize(
     "ratings",
     [
