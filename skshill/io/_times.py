@@ -31,7 +31,9 @@ _DAY_FIRST = ["%d/%m/%y", "%d/%m/%Y", "%d-%m-%Y", "%d %m, %Y"]
 _MONTH_FIRST = ["%m/%d/%y", "%m/%d/%Y", "%m-%d-%Y", "%m %d, %Y"]
 _CLOCKS = [
     "",
-    *(f"{gap}%H:%M{rest}" for gap in " T" for rest in (":%S%.f", ":%S%.f%#z", "", "%#z")),
+    # Polars parses fixed-width patterns much faster, so they come first.
+    *(f"{gap}%H:%M{rest}" for gap in " T" for rest in (":%S", ":%SZ", "")),
+    *(f"{gap}%H:%M{rest}" for gap in " T" for rest in (":%S%.f", ":%S%.f%#z", "%#z")),
     *(" %H:%M:%S%.f UTC", " %H:%M:%S GMT", " %I:%M %p", " %I:%M:%S %p", ", %H:%M:%S"),
 ]
 _WAY_OUT = (
