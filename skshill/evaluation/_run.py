@@ -12,7 +12,7 @@ from typing import Any, NamedTuple, Protocol
 import pandas as pd
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeElapsedColumn
-from sklearn.base import clone
+from sklearn.base import BaseEstimator, clone
 from sklearn.exceptions import FitFailedWarning
 from sklearn.utils.parallel import Parallel, delayed
 
@@ -70,7 +70,9 @@ class Job:
         idle = [name for name in detector.get_params() if name.endswith(("n_jobs", "verbose"))]
         entrant = replace(self.entrant, detector=clone(detector).set_params(**dict.fromkeys(idle)))
         training = self.round.training if entrant.needs_training else None
-        code = _own_methods(core(detector))
+        tested = [getattr(test, "attack", None) for test in self.round.tests]
+        parts = [*_parts(detector), *getattr(training, "attacks", ()), *tested]
+        code = [method for part in parts for method in _own_methods(part)]
         return fingerprint((data_digest, entrant, training, self.round.tests, self.harm, *code))
 
     def run(self, data: Any, on_error: str) -> Rows:
@@ -145,9 +147,15 @@ def _jobs(entrants: list[Entrant], rounds: list[Round], harm: bool) -> Iterator[
                 yield from (Job(entrant, round_._replace(tests=[t]), harm) for t in round_.tests)
 
 
-def _own_methods(detector: Any) -> list[Any]:
-    """Return the methods of a detector under development, so that an edit voids its old rows."""
-    kinds = [k for k in type(detector).__mro__ if not k.__module__.startswith(_LIBRARIES)]
+def _parts(detector: Any) -> list[Any]:
+    """Return the estimator that gives the verdicts, and every other step or inner estimator."""
+    last, inner = core(detector), detector.get_params().values()
+    return [last, *(part for part in inner if isinstance(part, BaseEstimator) and part is not last)]
+
+
+def _own_methods(part: Any) -> list[Any]:
+    """Return the methods of a class under development, so that an edit voids its old rows."""
+    kinds = [kind for kind in type(part).__mro__ if not kind.__module__.startswith(_LIBRARIES)]
     return [member for kind in kinds for member in vars(kind).values() if isfunction(member)]
 
 

@@ -94,7 +94,7 @@ def sweep(
         0 hides the progress bar, which is on standard error.
     journal : path, default=None
         A file that keeps rows as they come. A later call skips what it finds there for the same
-        data, settings and detector: its parameters and, for a class of your own, its methods.
+        data, settings and parameters, and the same methods in any class of your own.
     on_error : {"warn", "raise"}, default="warn"
         Whether a detector that fails leaves rows of NaN and a warning, or ends the sweep.
 
@@ -208,7 +208,6 @@ def _distinct(given: Any, name: str, kind: type, *, allow_none: bool = False) ->
     number: Any = Integral if kind is int else Real
     valid = [allow_none if v is None else isinstance(v, number) and v >= 0 for v in values]
     if not values or not all(valid) or len(set(values)) < len(values):
-        raise ValueError(
-            f"{name} must list one or more distinct, non-negative {kind.__name__}s; got {given!r}."
-        )
+        kinds = f"{kind.__name__}s" + (", or None for real lengths" if allow_none else "")
+        raise ValueError(f"{name} must list distinct, non-negative {kinds}; got {given!r}.")
     return [value if value is None else kind(value) for value in values]

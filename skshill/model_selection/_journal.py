@@ -1,7 +1,7 @@
 """A JSON Lines record of a search, from which the same call resumes.
 
 The first line holds the format's version, the seed, the folds and fingerprints of what was
-searched. Each further line is one finished fit. A line counts once its newline is written.
+searched. Each further line is one finished fit.
 """
 
 import json
@@ -9,12 +9,13 @@ import math
 import os
 import re
 from collections import defaultdict
-from pathlib import Path
+from functools import partial
 from typing import Any, TypeAlias
 
 import numpy as np
 
 from skshill.model_selection._fingerprint import fingerprint
+from skshill.model_selection._lines import JsonLines
 
 Result: TypeAlias = dict[str, Any]
 
@@ -31,26 +32,17 @@ class Journal:
     def __init__(self, seed: int, folds: list[tuple[Any, Any]]) -> None:
         self.seed = seed
         self.folds = folds
-        self._path: Path | None = None
+        self._file: JsonLines | None = None
         self._results: dict[tuple[float, ...], dict[int, Result]] = defaultdict(dict)
 
     def open(self, path: str | os.PathLike[str], subject: dict[str, Any]) -> None:
         """Start a file, or take over the seed, folds and results of one on the same ``subject``."""
-        self._path = path = Path(path).expanduser()
+        self._file = JsonLines(path, "a search journal", _OPENING)
         fingerprints = {name: fingerprint(part) for name, part in subject.items()}
-        content = path.read_bytes() if path.exists() else b""
-        if not _OPENING.startswith(content[: len(_OPENING)]):
-            raise self._refusal("is not a search journal")
-        *lines, torn = content.split(b"\n")
-        if lines:
-            self._read(lines, fingerprints)
-        if torn:
-            os.truncate(path, len(content) - len(torn))
-        if not lines:
-            path.parent.mkdir(parents=True, exist_ok=True)
+        if not self._file.open(partial(self._take, fingerprints)):
             header = {"version": VERSION, "fingerprints": fingerprints, "seed": self.seed}
             folds = [[np.asarray(rows).tolist() for rows in fold] for fold in self.folds]
-            self._write({**_FORMAT, **header, "folds": folds})
+            self._file.append({**_FORMAT, **header, "folds": folds})
 
     def results_at(self, point: tuple[float, ...]) -> dict[int, Result]:
         """Return, by fold, the results that an earlier run left for a candidate."""
@@ -60,45 +52,24 @@ class Journal:
         self, point: tuple[float, ...], params: dict[str, Any], fold: int, result: Result
     ) -> None:
         """Record a finished fit. ``params`` are there for human readers."""
-        if _MACHINE_FAULT.search(result["fit_error"] or ""):
+        if self._file is None or _MACHINE_FAULT.search(result["fit_error"] or ""):
             return
-        shown = {name: repr(value) for name, value in params.items()} if self._path else {}
+        shown = {name: repr(value) for name, value in params.items()}
         result = _map_scores(result, _to_json)
-        self._write({"params": shown, "fold": fold, "result": result, "point": point})
+        self._file.append({"params": shown, "fold": fold, "result": result, "point": point})
 
-    def _read(self, lines: list[bytes], fingerprints: dict[str, str]) -> None:
-        number = 1
-        try:
-            header = json.loads(lines[0])
-            if header["version"] != VERSION:
-                problem = f"has format version {header['version']}, but {VERSION} is needed"
-            elif changed := [k for k, v in fingerprints.items() if header["fingerprints"][k] != v]:
-                problem = f"is from another search, which differs in its {' and '.join(changed)}"
-            else:
-                self.seed = header["seed"]
-                self.folds = [(np.array(train), np.array(test)) for train, test in header["folds"]]
-                for line in lines[1:]:
-                    number += 1
-                    fit = json.loads(line)
-                    result = _map_scores(fit["result"], float)
-                    self._results[tuple(fit["point"])][fit["fold"]] = result
-                return
-        except (ValueError, KeyError, TypeError):
-            problem = f"is damaged at line {number}"
-        raise self._refusal(problem)
-
-    def _write(self, record: dict[str, Any]) -> None:
-        if self._path is not None:
-            with self._path.open("ab") as file:
-                file.write(json.dumps(record).encode() + b"\n")
-                file.flush()
-                os.fsync(file.fileno())
-
-    def _refusal(self, problem: str) -> ValueError:
-        return ValueError(
-            f"The journal {self._path} {problem}. It was left as it is. To start afresh, give "
-            "journal another path."
-        )
+    def _take(self, fingerprints: dict[str, str], number: int, record: Any) -> str | None:
+        if number > 1:
+            result = _map_scores(record["result"], float)
+            self._results[tuple(record["point"])][record["fold"]] = result
+        elif record["version"] != VERSION:
+            return f"has format version {record['version']}, but {VERSION} is needed"
+        elif changed := [k for k, v in fingerprints.items() if record["fingerprints"][k] != v]:
+            return f"is from another search, which differs in its {' and '.join(changed)}"
+        else:
+            self.seed = record["seed"]
+            self.folds = [(np.array(train), np.array(test)) for train, test in record["folds"]]
+        return None
 
 
 def _map_scores(result: Result, convert: Any) -> Result:

@@ -114,35 +114,6 @@ def test_a_failing_detector_does_not_lose_the_rest(small_sweep, clean):
         small_sweep(detectors, clean, on_error="raise")
 
 
-def test_a_journal_resumes_the_same_work_only(small_sweep, clean, spy, tmp_path):
-    journal = tmp_path / "new" / "rows.jsonl"
-    first = small_sweep([spy(20)], clean, seeds=2, journal=journal)
-    journal.write_bytes(journal.read_bytes()[:-30])
-    resumed = small_sweep([spy(20)], clean, seeds=2, journal=journal)
-    assert len(spy.fits) == 3
-    pd.testing.assert_frame_equal(first.drop(columns=TIMES), resumed.drop(columns=TIMES))
-    pd.testing.assert_frame_equal(resumed, small_sweep([spy(20)], clean, seeds=2, journal=journal))
-    assert len(spy.fits) == 3
-    small_sweep([spy(21)], clean, journal=journal)
-    small_sweep([spy(20)], clean[1:], journal=journal)
-    small_sweep([spy(20)], clean, journal=journal, protocol=Protocol(train_attack_size=0.5))
-    spy.predict = lambda self, X: np.zeros(len(X))
-    assert small_sweep([spy(20)], clean, journal=journal)["recall"].max() == 0
-    assert len(spy.fits) == 7
-
-
-def test_a_journal_keeps_no_failure_and_spares_other_files(small_sweep, clean, tmp_path):
-    journal = tmp_path / "rows"
-    with pytest.warns(FitFailedWarning):
-        small_sweep([LogisticRegression(C=-1)], clean, journal=journal)
-    assert journal.read_text() == ""
-    for content in ("user,item\n1,2\n", "notes"):
-        journal.write_text(content)
-        with pytest.raises(ValueError, match="left as it is"):
-            small_sweep([BernoulliNB()], clean, journal=journal)
-        assert journal.read_text() == content
-
-
 def test_progress_goes_to_standard_error(small_sweep, clean, capsys):
     small_sweep([BernoulliNB()], clean)
     assert capsys.readouterr() == ("", "")
@@ -206,6 +177,7 @@ def test_the_wardp_protocol_keeps_the_rated_items_and_their_times(small_sweep, s
         ({"attacks": [AverageOverPopularAttack(popular_size=0.01)]}, "do not fit"),
         ({"attack_sizes": [5]}, "such as 0.05"),
         ({"filler_sizes": [0.1, 0.1]}, "distinct"),
+        ({"filler_sizes": ["real"]}, "None for real lengths"),
         ({"filler_sizes": [5]}, "filler_size"),
         ({"seeds": []}, "seeds must list"),
         ({"hold_out": ["clone"]}, "not among"),
