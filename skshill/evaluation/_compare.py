@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Collection, Iterable, Iterator
+from copy import copy
 from dataclasses import dataclass
 from itertools import combinations
 from numbers import Integral, Real
@@ -17,7 +18,7 @@ from skshill._sklearn import HasMethods, Interval, validate_params
 from skshill.evaluation._data import Labelled, Training
 from skshill.evaluation._entrant import enter
 from skshill.evaluation._run import RUN_CONSTRAINTS, Round, run_rounds
-from skshill.evaluation._splits import Split, zero_one_labels
+from skshill.evaluation._splits import NewCampaignSplit, Split, zero_one_labels
 from skshill.profiles import ProfilesLike, as_profiles
 
 
@@ -54,7 +55,7 @@ def compare(
     Parameters
     ----------
     detectors : dict from name to estimator, or list of estimators
-        They always see 1 for attack and 0 for genuine.
+        They always see 1 for attack and 0 for genuine, and any ``pos_label`` of theirs becomes 1.
     X : Profiles, sparse matrix, array or wide DataFrame of shape (n_users, n_items)
     y : array-like of shape (n_users,)
         Two classes, and -1 for unknown. Unknown users are never scored. A splitter divides the
@@ -63,7 +64,7 @@ def compare(
         So many shuffled, stratified folds; a splitter such as `NewCampaignSplit`; or tuples of
         (train, test) or, as `paper_split` gives, (train, validation, test).
     groups : array-like of shape (n_users,), default=None
-        For the splitter.
+        For a splitter.
     validation_size : float in [0, 1), default=0
         Where a split has no validation part, this share of its training users becomes one.
     pos_label : label, default=None
@@ -126,6 +127,15 @@ class _TestRows:
 
 
 def _row_numbers(splits: Any, data: Labelled, groups: ArrayLike | None) -> Iterator[Any]:
+    if groups is not None and not hasattr(splits, "split"):
+        raise ValueError(
+            "groups needs a splitter that keeps them whole. Pass splits=NewCampaignSplit(), or "
+            "GroupKFold() where the genuine users have groups too."
+        )
+    if isinstance(splits, NewCampaignSplit):
+        # It is shown the recoded labels.
+        splits = copy(splits)
+        splits.pos_label = None
     if isinstance(splits, Integral):
         splits = StratifiedKFold(splits, shuffle=True, random_state=0)
     if not hasattr(splits, "split"):

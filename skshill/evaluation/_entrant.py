@@ -23,8 +23,7 @@ from skshill.evaluation._kinds import (
     score_users,
     told,
 )
-from skshill.evaluation._population import population_scorer
-from skshill.model_selection import SemiSupervisedKFold
+from skshill.evaluation._tuning import tune
 from skshill.model_selection._estimators import build, takes_unknown_labels
 
 
@@ -54,7 +53,9 @@ class Prepared:
         self.entrant, self.seed = entrant, seed
         params = entrant.detector.get_params()
         unset = [key for key in params if key.endswith("random_state") and params[key] is None]
-        self.model = build(entrant.detector, dict.fromkeys(unset, seed))
+        # The labels are recoded, so whatever the attack class was called, it is now 1.
+        named = [key for key in params if key.endswith("pos_label") and params[key] is not None]
+        self.model = build(entrant.detector, dict.fromkeys(unset, seed) | dict.fromkeys(named, 1))
         self.best_params: str | None = None
         self.fit_time = 0.0
 
@@ -63,7 +64,9 @@ class Prepared:
         train = self._visible(training.train)
         start = perf_counter()
         if is_search(self.model):
-            self._tune(train, training.validation)
+            best = tune(self.model, train, training.validation, self.entrant.fit_on_clean)
+            self.model = build(self.model.estimator, best)
+            self.best_params = json.dumps(dict(sorted(best.items())), default=_plain)
         if self.entrant.fit_on_clean:
             self.model.fit(input_for(self.model, train.X[train.y == 0]))
         elif not self.entrant.judges_population:
@@ -75,8 +78,7 @@ class Prepared:
         rows = input_for(self.model, test.X)
         start = perf_counter()
         if self.entrant.judges_population:
-            attack_size = float((test.y == 1).sum() / max((test.y == 0).sum(), 1))
-            verdict = judge_population(told(self.model, attack_size), rows)
+            verdict = judge_population(told(self.model, test.y), rows)
             fit_time, score_time = self.fit_time + perf_counter() - start, 0.0
         else:
             flagged = flag_users(self.model, rows)
@@ -93,21 +95,6 @@ class Prepared:
         if self.entrant.judges_population or takes_unknown_labels(core(self.model)):
             return Labelled(train.X, y)
         return Labelled(train.X, y).take(y >= 0)
-
-    def _tune(self, train: Labelled, validation: Labelled | None) -> None:
-        search, seen = self.model, train
-        if search.cv is None and validation is not None:
-            seen = train.followed_by(validation.take(validation.y >= 0))
-            search.set_params(cv=[tuple(np.split(np.arange(len(seen.y)), [len(train.y)]))])
-        elif search.cv is None and (train.y < 0).any():
-            search.set_params(cv=SemiSupervisedKFold())
-        if search.refit is True:
-            search.set_params(refit=False)
-        if self.entrant.judges_population and getattr(search, "scoring", "") is None:
-            search.set_params(scoring=population_scorer())
-        best = search.fit(input_for(search, seen.X), seen.y).best_params_
-        self.model = build(search.estimator, best)
-        self.best_params = json.dumps({name: best[name] for name in sorted(best)}, default=_plain)
 
 
 def _plain(value: Any) -> Any:

@@ -45,12 +45,12 @@ def input_for(detector: Any, X: Profiles) -> Any:
     return X if takes_profiles(detector) else ToMatrix().fit_transform(X)
 
 
-def told(detector: Any, attack_size: float) -> Any:
-    """Return an unfitted copy, with the true ``attack_size`` if it has such a parameter."""
+def told(detector: Any, y: NDArray[Any]) -> Any:
+    """Return an unfitted copy. Any ``attack_size`` parameter gets the true one, from ``y``."""
     model = build(detector, {})
     step = final_step(model)
     if "attack_size" in step.get_params(deep=False):
-        step.set_params(attack_size=attack_size)
+        step.set_params(attack_size=float((y == 1).sum() / max((y == 0).sum(), 1)))
     return model
 
 
@@ -94,7 +94,15 @@ def default_name(detector: Any) -> str:
 
 
 def _as_flags(model: Any, predicted: Any) -> NDArray[Any]:
-    return np.asarray(predicted) == -1 if _marks_outliers_negative(model) else np.asarray(predicted)
+    predicted = np.asarray(predicted)
+    if not _marks_outliers_negative(model):
+        return predicted
+    if (predicted == 0).any():
+        raise ValueError(
+            f"{default_name(model)} is an outlier detector, which must answer -1 for attack and 1 "
+            "for genuine, but it answered 0. To use 1 and 0, take OutlierMixin out of its bases."
+        )
+    return predicted == -1
 
 
 def _marks_outliers_negative(model: Any) -> bool:

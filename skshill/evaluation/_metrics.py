@@ -42,6 +42,11 @@ def detection_metrics(
     check_consistent_length(y, flagged, scores)
     labels = check_values(y, "y", (0, 1, -1))
     known = labels >= 0
+    if np.unique(labels).tolist() == [-1, 1]:
+        raise ValueError(
+            "y holds only -1 and 1, but -1 means unknown, so no false alarm could be counted. Use "
+            "1 for attack and 0 for genuine."
+        )
     is_attacker = labels[known] == 1
     accused = check_values(flagged, "flagged", (0, 1))[known] == 1
     n_attackers, n_genuine = int(is_attacker.sum()), int((~is_attacker).sum())

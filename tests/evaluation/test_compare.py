@@ -7,7 +7,7 @@ from sklearn import metrics
 from sklearn.model_selection import GridSearchCV, KFold, cross_val_score
 from sklearn.naive_bayes import BernoulliNB
 
-from skshill import HHOSearchCV
+from skshill import HHOSearchCV, PlantedAttackClassifier, ProfileLengthDetector
 from skshill.attacks import MixedAttack, RandomAttack
 from skshill.evaluation import NewCampaignSplit, Split, compare, detection_metrics
 
@@ -41,6 +41,24 @@ def test_silence_scores_zero_and_nan_scores_are_refused():
     assert detection_metrics([0, 1], [0, 0])["precision"] == 0
     with pytest.raises(ValueError, match="NaN"):
         detection_metrics([0, 1], [0, 0], [0, np.nan])
+
+
+def test_labels_of_minus_one_and_one_do_not_hide_the_false_alarms():
+    with pytest.raises(ValueError, match="-1 means unknown"):
+        detection_metrics([-1, -1, 1], [1, 1, 1])
+
+
+@pytest.mark.parametrize("names", [["real", "fake"], [1, 0]])
+def test_detectors_and_splitters_may_name_the_attack_class_too(labelled, names):
+    def run(y, **label):
+        search = GridSearchCV(ProfileLengthDetector(**label), {"false_alarm_rate": [None]})
+        planted = PlantedAttackClassifier(BernoulliNB(), RandomAttack(), **label)
+        splits = NewCampaignSplit(3, **label)
+        results = compare([search, planted], X, y, splits, verbose=0, on_error="raise", **label)
+        return results.drop(columns=["fit_time", "score_time"])
+
+    X, y = labelled
+    pd.testing.assert_frame_equal(run(np.array(names)[y], pos_label=names[1]), run(y))
 
 
 def test_scores_equal_cross_validations(labelled):
@@ -96,6 +114,12 @@ def test_unknown_users_train_the_semi_supervised_and_are_never_scored(labelled, 
 def test_bad_splits_are_refused(labelled, splits, message):
     with pytest.raises(ValueError, match=message):
         compare([BernoulliNB()], *labelled, splits)
+
+
+def test_groups_are_never_ignored(labelled):
+    X, y = labelled
+    with pytest.raises(ValueError, match="groups needs a splitter"):
+        compare([BernoulliNB()], X, y, groups=np.arange(len(y)) // 10)
 
 
 @pytest.mark.parametrize("own_groups", [False, True])

@@ -102,6 +102,15 @@ def test_verdicts_other_than_0_and_1_are_an_error(small_sweep, clean):
         small_sweep([Signed()], clean)
 
 
+def test_an_outlier_detector_that_answers_0_is_not_read_as_silent(small_sweep, clean):
+    class Mixed(OutlierMixin, Long):
+        def predict(self, X):
+            return self.labels_
+
+    with pytest.raises(ValueError, match="take OutlierMixin out"):
+        small_sweep([Mixed()], clean, on_error="raise")
+
+
 def test_hidden_labels_are_the_same_for_all_and_only_some_see_their_users(small_sweep, clean, spy):
     class Semi(spy):
         takes_unknown_labels = True
@@ -113,8 +122,9 @@ def test_hidden_labels_are_the_same_for_all_and_only_some_see_their_users(small_
     assert few_labels.tolist() == labels[labels >= 0].tolist()
 
 
-def test_a_stock_search_never_validates_on_unknown_labels(small_sweep, clean):
-    search = GridSearchCV(SSADRCoFClassifier(n_estimators=5), {"n_windows": [5]})
+@pytest.mark.parametrize("cv", [None, 3])
+def test_a_stock_search_never_validates_on_unknown_labels(small_sweep, clean, cv):
+    search = GridSearchCV(SSADRCoFClassifier(n_estimators=5), {"n_windows": [5]}, cv=cv)
     assert small_sweep([search], clean, labelled_size=0.5, on_error="raise")["f1"].notna().any()
 
 
@@ -127,6 +137,49 @@ def test_a_search_tunes_a_population_detector_in_a_sweep(small_sweep, clean, val
         '{"length": 41}',
     ]
     assert results.loc[1, "recall"] == 1
+
+
+@pytest.mark.parametrize("validation_size", [0, 0.2])
+def test_the_candidates_of_a_search_are_told_the_attack_size(small_sweep, clean, validation_size):
+    class Ranking(Long):
+        def __init__(self, length=41, attack_size=0):
+            self.length, self.attack_size = length, attack_size
+
+        def fit(self, X, y=None):
+            super().fit(X).labels_ &= self.attack_size > 0
+            return self
+
+    search = GridSearchCV(Ranking(), {"length": [30, 41]})
+    options = {"attacks": [RandomAttack()], "protocol": Protocol(validation_size=validation_size)}
+    assert small_sweep([search], clean, **options).loc[1, "recall"] == 1
+
+
+@pytest.mark.parametrize("search", [GridSearchCV, HHOSearchCV])
+@pytest.mark.parametrize("scoring", [None, "roc_auc"])
+@pytest.mark.parametrize("fit_on_clean", [[], ["it"]])
+def test_a_search_tunes_an_outlier_detector_the_right_way_round(
+    small_sweep, clean, search, scoring, fit_on_clean
+):
+    shares_of_41 = []
+
+    class Outlier(OutlierMixin, BaseEstimator):
+        def __init__(self, sign=1):
+            self.sign = sign
+
+        def fit(self, X, y=None):
+            shares_of_41.append((np.diff(X.indptr) == 41).mean())
+            return self
+
+        def decision_function(self, X):
+            return self.sign * (np.abs(np.diff(X.indptr) - 41) - 0.5)
+
+        def predict(self, X):
+            return np.sign(self.decision_function(X))
+
+    tuned = search(Outlier(), {"sign": [-1, 1]}, scoring=scoring)
+    options = {"attacks": [RandomAttack()], "fit_on_clean": fit_on_clean, "on_error": "raise"}
+    assert small_sweep({"it": tuned}, clean, **options).loc[1, "recall"] == 1
+    assert (max(shares_of_41) < 0.1) == bool(fit_on_clean)
 
 
 @pytest.mark.parametrize("search", [GridSearchCV, HHOSearchCV])
