@@ -7,7 +7,6 @@ from skshill.profiles._labels import (
     check_labels,
     check_partial_labels,
     check_weights,
-    is_unknown,
 )
 from skshill.profiles._profiles import Profiles
 from skshill.profiles._scale import Scale
@@ -24,5 +23,4 @@ __all__ = [
     "check_partial_labels",
     "check_profiles",
     "check_weights",
-    "is_unknown",
 ]

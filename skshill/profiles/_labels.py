@@ -45,7 +45,8 @@ def check_partial_labels(
     known : ndarray of bool of shape (n_users,)
     """
     given = _given_labels(X, y, pos_label)
-    unknown = is_unknown(given)
+    # Among labels that are text, NumPy makes -1 text too.
+    unknown = pd.Index(given).isin([-1, "-1"])
     known = X.injected.copy()
     known[~X.injected] = ~unknown
     labels = given[~unknown]
@@ -57,11 +58,6 @@ def check_partial_labels(
             "users of each class. If -1 is a class here, use 1 for attack and 0 for genuine."
         )
     return _complete(labels, X.injected[known], pos_label), known
-
-
-def is_unknown(labels: NDArray[Any]) -> NDArray[np.bool_]:
-    """Return which labels are -1. Among labels that are text, NumPy makes it text too."""
-    return pd.Index(labels).isin([-1, "-1"])
 
 
 def _given_labels(X: Profiles, y: ArrayLike | None, pos_label: Any) -> NDArray[Any]:
@@ -76,6 +72,11 @@ def _given_labels(X: Profiles, y: ArrayLike | None, pos_label: Any) -> NDArray[A
             raise ValueError(f"Without y the attack class is 1, but pos_label is {pos_label!r}.")
         y = np.zeros(len(X), dtype=np.int64)
     labels = column_or_1d(y, warn=True)
+    if n_missing := pd.isna(labels).sum():
+        raise ValueError(
+            f"Input y contains NaN or None, for {n_missing:,} of its users. Leave those users out "
+            "or, where unknown labels are taken, label them -1."
+        )
     assert_all_finite(labels, input_name="y")
     if len(labels) == len(X):
         labels = labels[~X.injected]

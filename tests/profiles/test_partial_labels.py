@@ -56,3 +56,9 @@ def test_without_y_the_real_users_are_genuine():
 def test_labels_that_teach_nothing_are_refused(data, y, message):
     with pytest.raises(ValueError, match=message):
         check_partial_labels(data, y)
+
+
+@pytest.mark.parametrize("y", [[0, 1, np.nan, 1], ["ok", "bad", None, "bad"]])
+def test_a_missing_label_is_named_with_the_way_out(y):
+    with pytest.raises(ValueError, match=r"NaN or None, for 1 of .* label them -1"):
+        check_partial_labels(X, y, None)
