@@ -26,7 +26,8 @@ class DLDRAClassifier(BaseNeuralClassifier):
     hidden_units : int, default=16
         The width of the dense layer before the output, or 0 for none.
     dropout : float, default=0.8
-        The share of a profile's ratings that each epoch of training hides at random.
+        The share of a profile's ratings that each epoch of training hides at random. On average
+        a profile keeps at least one and loses at most 20.
     learning_rate : float, default=0.003
         Adam's step size. The loss is the binary cross-entropy.
     class_weight : dict, "balanced" or None, default=None

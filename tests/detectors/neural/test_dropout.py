@@ -3,6 +3,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 
+from skshill import CNNSADClassifier
 from skshill.detectors.neural._course import drop_ratings
 
 
@@ -26,3 +27,13 @@ def test_each_pixel_keeps_its_expected_value():
 def test_no_dropout_changes_nothing():
     ratings, thinned = dropped(10, 0)
     assert_array_equal(thinned.toarray(), ratings.toarray())
+
+
+def test_dropout_reaches_training_and_never_prediction(attacked):
+    X, y = attacked
+    whole, thinned = (
+        CNNSADClassifier(epochs=1, dropout=share, random_state=0).fit(X, y) for share in (0, 0.8)
+    )
+    assert whole.history_["loss"] != thinned.history_["loss"]
+    stock = thinned.to_keras()(thinned.to_images(X))
+    assert_allclose(stock, thinned.predict_proba(X)[:, 1:], atol=1e-5)
