@@ -8,6 +8,7 @@ that holds amazon-spam; otherwise the data is downloaded.
 
 import argparse
 import os
+import time
 from pathlib import Path
 
 import numpy as np
@@ -61,11 +62,12 @@ class Experiments:
         print(friedman_test(results))
 
     def times(self):
-        """Table 7: seconds to tune and fit on the first split, one method at a time."""
-        names = "CNN-SAD", "DL-DRA", "CNN-SAD-HHO", "DL-DRA-HHO"
+        """Table 7: seconds of processor time to tune, fit and score on the first split."""
         CNNSADClassifier(epochs=1).fit(self.X, self.y)  # Loads TensorFlow.
-        results = compare({n: self.methods[n] for n in names}, self.X, self.y, self.splits[:1])
-        show(results.set_index("detector")[["fit_time"]].round())
+        for name in ("CNN-SAD", "DL-DRA", "CNN-SAD-HHO", "DL-DRA-HHO"):
+            start = time.process_time()
+            compare([self.methods[name]], self.X, self.y, self.splits[:1], verbose=0)
+            print(f"{name}: {time.process_time() - start:.0f}", flush=True)
 
     def shuffled(self):
         """F1 at default settings, with the items in id order and in a random order."""
@@ -93,9 +95,8 @@ class Experiments:
         print("Attackers by group:", results.groupby("split")["n_attackers"].first().tolist())
 
     def stability(self):
-        """DL-DRA-HHO, search included, run again and again on the first split."""
-        method = {"DL-DRA-HHO": self.methods["DL-DRA-HHO"]}
-        results = self.run(method, self.splits[:1] * self.options.runs)
+        """The Friedman test on DL-DRA-HHO's runs, each with its own split, search and seed."""
+        results = self.run({"DL-DRA-HHO": self.methods["DL-DRA-HHO"]}, self.splits)
         show(summary(results))
         print(stability_test(results))
 
@@ -104,8 +105,7 @@ def main():
     parts = ["tables", "times", "shuffled", "campaigns", "stability"]
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("parts", nargs="*", default=parts, help=f"any of {', '.join(parts)}")
-    parser.add_argument("--splits", type=int, default=5)
-    parser.add_argument("--runs", type=int, default=8, help="for the stability test")
+    parser.add_argument("--splits", type=int, default=5, help="the paper's stability test has 30")
     parser.add_argument("--max-candidates", type=int, default=40, help="for each HHO search")
     parser.add_argument("--journal", default="build/amazon.jsonl")
     parser.add_argument("--n-jobs", type=int, default=-1)
