@@ -1,20 +1,19 @@
 """The scikit-learn side of the baselines that learn from labels."""
 
 import warnings
-from abc import ABCMeta, abstractmethod
+from abc import abstractmethod
 from numbers import Real
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
-from scipy.special import expit
 from sklearn.utils import Tags
 
 from skshill._fitting import forget_fit
 from skshill._sklearn import fit_context
-from skshill.detectors._base import BaseShillingClassifier
 from skshill.detectors._caution import FALSE_ALARM_RATE, Caution
+from skshill.detectors._log_odds import BaseLogOddsClassifier
 from skshill.profiles import (
     Profiles,
     ProfilesLike,
@@ -27,7 +26,7 @@ from skshill.profiles import (
 Floats = NDArray[np.float64]
 
 
-class BaseBaselineClassifier(BaseShillingClassifier, metaclass=ABCMeta):
+class BaseBaselineClassifier(BaseLogOddsClassifier):
     """Checks the input and guards against false alarms. A subclass learns the log-odds."""
 
     takes_unknown_labels = False
@@ -89,15 +88,6 @@ class BaseBaselineClassifier(BaseShillingClassifier, metaclass=ABCMeta):
         """Return each user's log-odds of ``classes_[1]``, of shape (n_users,)."""
         profiles = check_profiles(self, X, reset=False, keep_new_items=self._counts_new_items)
         return self._caution.spare_newcomers(self._log_odds(profiles) + self._shift, profiles)
-
-    def predict_proba(self, X: ProfilesLike) -> Floats:
-        """Return each user's probability of each of ``classes_``, of shape (n_users, 2)."""
-        return expit(np.outer(self.decision_function(X), [-1, 1]))
-
-    def predict(self, X: ProfilesLike) -> NDArray[Any]:
-        """Return each user's more probable label, of shape (n_users,)."""
-        is_second = self.decision_function(X) > 0
-        return self.classes_.take(is_second)
 
     def _raise_threshold(self, X: Profiles, held_out: NDArray[np.bool_]) -> float:
         shift = self._caution.shift(self._log_odds(X[held_out]))

@@ -1,22 +1,21 @@
 """The scikit-learn side of every neural detector."""
 
 import math
-from abc import ABCMeta, abstractmethod
+from abc import abstractmethod
 from numbers import Integral, Real
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy import sparse
-from scipy.special import expit
 from sklearn import get_config
 from sklearn.utils import check_random_state, compute_class_weight
 from sklearn.utils.validation import check_is_fitted
 
 from skshill._fitting import forget_fit
 from skshill._sklearn import Interval, StrOptions, fit_context
-from skshill.detectors._base import BaseShillingClassifier
 from skshill.detectors._caution import FALSE_ALARM_RATE, Caution
+from skshill.detectors._log_odds import BaseLogOddsClassifier
 from skshill.detectors.neural._architecture import Architecture
 from skshill.detectors.neural._batches import Images
 from skshill.preprocessing import ImageLayout, encode_ratings
@@ -32,7 +31,7 @@ ACTIVATIONS = ("linear", "sigmoid", "tanh", "elu", "relu", "selu")
 _DIVERGED_LOSS, _DIVERGED_LOG_ODDS = 1e3, 1e6
 
 
-class BaseNeuralClassifier(BaseShillingClassifier, metaclass=ABCMeta):
+class BaseNeuralClassifier(BaseLogOddsClassifier):
     """A convolutional network over each user's ratings, drawn as an image.
 
     A subclass stores its parameters and gives `_layout`, `_n_stages` and `search_space`.
@@ -132,16 +131,6 @@ class BaseNeuralClassifier(BaseShillingClassifier, metaclass=ABCMeta):
         profiles = check_profiles(self, X, reset=False)
         log_odds = self.keras_classifier_.model_.log_odds(self._encode(profiles))
         return self._caution.spare_newcomers(log_odds, profiles)
-
-    def predict_proba(self, X: ProfilesLike) -> NDArray[np.float64]:
-        """Return each user's probability of each of ``classes_``, of shape (n_users, 2)."""
-        log_odds = self.decision_function(X)
-        return expit(np.column_stack([-log_odds, log_odds]))
-
-    def predict(self, X: ProfilesLike) -> NDArray[Any]:
-        """Return each user's more probable label, of shape (n_users,)."""
-        is_second = self.decision_function(X) > 0
-        return self.classes_[is_second.astype(np.intp)]
 
     def to_keras(self) -> "keras.Sequential":
         """Return a compiled copy of the fitted network, as stock Keras layers.
