@@ -10,7 +10,7 @@ from skshill.io._names import quote
 from skshill.io._spreadsheets import unguard
 from skshill.io._table import Column, count
 
-_ROUNDED = r"^\d([.,]\d+)?[eE]\+\d\d$"
+_ROUNDED = r"^\d([.,]\d+)?[eE]\+\d{2,3}$"
 _MEND = "Mend or remove the row."
 
 
@@ -81,10 +81,15 @@ def to_numbers(column: Column, decimal: str | None) -> pl.Series:
             )
         text = text.str.replace(",", ".")
     else:
-        thousands = "[.]" if decimal == "," else ","
-        text = text.str.replace_all(thousands + r"(\d{3})\b", "$1").str.replace(
-            decimal, ".", literal=True
+        other = "." if decimal == "," else ","
+        is_grouped = text.str.contains(
+            rf"^[-+]?[1-9]\d{{0,2}}([{other}]\d{{3}})+([{decimal}]\d*)?$"
         )
+        column.refuse(
+            text.str.contains(other, literal=True) & ~is_grouped,
+            f'though the decimal mark is said to be "{decimal}"',
+        )
+        text = text.str.replace_many([other, decimal], ["", "."])
     return text.cast(pl.Float64, strict=False)
 
 

@@ -1,15 +1,16 @@
 """Opening a file of any supported format as a table."""
 
-import codecs
 import lzma
 import os
 import zipfile
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 from numbers import Integral
 from pathlib import Path, PurePath
 from typing import IO
+from urllib.parse import unquote
 
 import fastexcel
 import polars as pl
@@ -34,6 +35,8 @@ FILE_CONSTRAINTS = {
 
 _PARQUET = {".parquet", ".pq", ".parq"}
 _WORKBOOKS = {".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"}
+_NO_PARTITION = "__HIVE_DEFAULT_PARTITION__"
+_TOO_LONG = r"^\d{17,}$"
 _DAMAGE = OSError, EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, RuntimeError
 
 
@@ -67,7 +70,7 @@ def _suffixes(name: PurePath) -> set[str]:
 
 def _check_encoding(encoding: str | None) -> None:
     try:
-        codecs.lookup(encoding or "utf-8")
+        "text".encode(encoding or "utf-8")
     except LookupError:
         raise ValueError(f"encoding={encoding!r} is unknown. Western Windows has cp1252.") from None
 
@@ -98,7 +101,7 @@ def _is_data(name: PurePath) -> bool:
 
 
 def _parquet_table(path: Path) -> Table:
-    files, partitions = [path], {}
+    files = [path]
     if path.is_dir():
         found = [file for file in sorted(path.rglob("*")) if file.is_file()]
         files = [file for file in found if _is_data(file.relative_to(path))]
@@ -108,15 +111,27 @@ def _parquet_table(path: Path) -> Table:
                 f"{path} is a folder, so it must hold Parquet files and no others, but it holds "
                 f"{listing(others) or 'nothing'}. Give the file to read."
             )
-        # Left to itself, polars would read the folder item=007 as the number 7.
-        folders = files[0].parent.parts
-        partitions = {name.partition("=")[0]: pl.String for name in folders if "=" in name}
     logger.info(f"Parquet, {count(len(files), 'file')}.")
     with explained(path):
-        rows = pl.scan_parquet(
-            files, glob=False, hive_partitioning=bool(partitions), hive_schema=partitions or None
+        parts = (
+            pl.scan_parquet(file, glob=False, hive_partitioning=False).with_columns(
+                _partition(file.relative_to(path))
+            )
+            for file in files
         )
+        rows = pl.concat(parts, how="diagonal_relaxed")
         return Table(path, by_position(rows), rows.collect_schema().names())
+
+
+def _partition(file: PurePath) -> Iterator[pl.Expr]:
+    """Give the columns that folders such as item=007 stand for.
+
+    Polars would make that the number 7, and would also read the folders above the one given.
+    """
+    for folder in file.parent.parts:
+        name, is_partition, value = folder.partition("=")
+        if is_partition:
+            yield pl.lit("" if value == _NO_PARTITION else unquote(value)).alias(name)
 
 
 def _workbook_table(path: Path, data: bytes, wanted: Wanted) -> Table:
@@ -125,7 +140,7 @@ def _workbook_table(path: Path, data: bytes, wanted: Wanted) -> Table:
         raise ValueError(f"{path} has no sheet {wanted.sheet!r}, only {listing(book.sheet_names)}.")
     sheets = {}
     for name in book.sheet_names if wanted.sheet is None else [wanted.sheet]:
-        cells = book.load_sheet(name, header_row=None, skip_rows=0, dtypes="string").to_polars()
+        cells = _sheet_cells(book, name)
         if cells.width >= wanted.fewest_columns:
             sheets[name] = by_position(cells.lazy())
     named = [name for name in sheets if any(map(wanted.is_named_in, first_rows(sheets[name])))]
@@ -139,3 +154,21 @@ def _workbook_table(path: Path, data: bytes, wanted: Wanted) -> Table:
     others = [name for name in sheets if name != names[0]]
     logger.info(f"Sheet {quote(names[0])}{f', not {listing(others)}' if others else ''}.")
     return find_table(path, sheets[names[0]], wanted, lambda row: f"row {row}")
+
+
+def _sheet_cells(book: fastexcel.ExcelReader, name: str) -> pl.DataFrame:
+    """Return a sheet as text, with each number too long to be exact as in 7.65e+16."""
+    load = partial(book.load_sheet, name, header_row=None, skip_rows=0)
+    cells = load(dtypes="string").to_polars()
+    long = [column for column in cells if column.str.contains(_TOO_LONG).any()]
+    if not long:
+        return cells
+    # Written out, it would pass for another user's id. Only numbers convert to truth values.
+    is_number = load(dtypes="boolean").to_polars()
+    return cells.with_columns(
+        pl.when(is_number[column.name] & column.str.contains(_TOO_LONG))
+        .then(column.cast(float, strict=False).cast(pl.String))
+        .otherwise(column)
+        .alias(column.name)
+        for column in long
+    )

@@ -39,6 +39,9 @@ class Wanted:
         ]
         return len({positions[0] for positions in found if positions}) >= 2
 
+    def is_like_data(self, cells: list[str]) -> bool:
+        return sum(map(bool, cells)) >= self.fewest_columns and any(map(self.is_value, cells))
+
 
 def first_rows(cells: pl.LazyFrame) -> list[list[str]]:
     sample = cells.head(SAMPLE_ROWS).drop(ROW).collect()
@@ -64,7 +67,7 @@ def find_table(
 
     if titles := [row for row in sample[:start] if any(row)]:
         skipped = f"Skipped {count(len(titles), 'line')} above the table"
-        if has_header:
+        if has_header and not any(map(wanted.is_like_data, titles)):
             logger.info(f"{skipped}.")
         else:
             first = quote(next(filter(None, titles[0])))
@@ -89,10 +92,12 @@ def _find_start(path: Path, sample: list[list[str]], wanted: Wanted) -> tuple[in
             f"{path} holds no table: no line near its top has several cells. If it is text, name "
             "its separator with sep=CHARACTER."
         )
+    n_like_data = 0
     for at in full:
         if wanted.header is not False and wanted.is_named_in(sample[at]):
             return at, True
-        if sum(map(bool, sample[at])) > 2 and any(map(wanted.is_value, sample[at])):
+        n_like_data += wanted.is_like_data(sample[at])
+        if n_like_data > 1:
             # The data has begun, so a header further down is that of a second, pasted table.
             break
     first = sample[full[0]]

@@ -20,6 +20,8 @@ from skshill.profiles import Profiles
 _ATTACK = "1 attack attacker fake spam spammer shill fraud bot true yes"
 _GENUINE = "0 genuine real authentic legit legitimate normal ok ham false no"
 _UNKNOWN = ["", "-1", "unknown", "unsure", "?", "n/a", "na", "nan"]
+# The id, score, flag and campaign with which a row of a scan's users.csv starts.
+_QUEUE_ROW = r",-?\d[\d.]*,[01],\d*,"
 
 
 class UnmatchedIdsWarning(UserWarning):
@@ -101,6 +103,7 @@ def read_labels(
     table = open_table(path, wanted)
     positions = _find_columns(table, user, label)
     ids, words, *exact = table.read(positions)
+    _refuse_misplaced(ids, exact)
     verdicts = _to_verdicts(words, meanings, is_told=attack is not None)
     judged = verdicts >= 0
     ids.keep(judged).refuse(ids.values.str.strip_chars() == "", "but a verdict needs its user's id")
@@ -161,6 +164,22 @@ def _find_columns(table: Table, user: Key, label: Key) -> list[int]:
     return [ids, verdicts, *set(named_columns(table.names, EXACT_ID)) - {ids, verdicts}]
 
 
+def _refuse_misplaced(ids: Column, exact: list[Column]) -> None:
+    """Refuse the cells that may hide a verdict from the column of verdicts."""
+    ids.refuse(
+        ids.values.str.contains(_QUEUE_ROW),
+        "which looks like a whole row in one cell",
+        "A spreadsheet that expects semicolons does that. Import the file with commas as its "
+        "separator (in Excel: Data, From Text/CSV).",
+    )
+    for column in exact:
+        column.refuse(
+            ~column.values.str.contains(r"\d|^\s*$"),
+            "which is not an id",
+            "If it is a verdict, move it to the column of verdicts.",
+        )
+
+
 def _to_verdicts(column: Column, meanings: dict[str, int], is_told: bool) -> NDArray[np.int64]:
     words = pl.Series([_word(value) for value in column.values], dtype=pl.String)
     verdicts = words.replace_strict(meanings, default=None, return_dtype=pl.Int64)
@@ -181,7 +200,7 @@ def _to_verdicts(column: Column, meanings: dict[str, int], is_told: bool) -> NDA
 
 
 def _report(table: Table, matches: pl.DataFrame) -> None:
-    if (restored := matches.filter("restored")).height:
+    if (restored := matches.filter("restored").drop_nulls("user")).height:
         logger.info(
             f"A spreadsheet changed {count(restored.height, 'id')}, such as "
             f"{quote(restored['cell'][0])}. The column {EXACT_ID!r} gave the originals."

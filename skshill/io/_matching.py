@@ -60,9 +60,16 @@ def match_ids(user_ids: NDArray[Any], ids: Column, exact_ids: Column | None) -> 
     rival = _find_rivals(
         rows.select(pl.when(exact.is_null()).then(trimmed)).to_series(), absent["id"]
     )
-    return rows.with_columns(rival=rival).with_columns(
+    # Either of the two may be what the reviewer meant.
+    contradicted = pl.when(_is_intact(trimmed), exact != trimmed).then(exact)
+    return rows.with_columns(rival=pl.coalesce(contradicted, rival)).with_columns(
         user=pl.when(pl.col("rival").is_null()).then("user")
     )
+
+
+def _is_intact(cell: pl.Expr) -> pl.Expr:
+    """Say if it has a leading zero, or a sixteenth digit other than 0, as no spreadsheet writes."""
+    return cell.str.contains(rf"^0\d|^\d{{{_KEPT_DIGITS},}}[1-9]0*$")
 
 
 def _leeway(cell: pl.Expr, number: pl.Expr) -> pl.Expr:
@@ -76,12 +83,10 @@ def _leeway(cell: pl.Expr, number: pl.Expr) -> pl.Expr:
 def _find_rivals(cells: pl.Series, fragile_ids: pl.Series) -> pl.Series:
     """Return for each cell an id that a spreadsheet would have turned into it, or null."""
     cell, number = pl.col("cell"), pl.col("number")
-    # No spreadsheet writes a leading zero, or a sixteenth digit other than 0.
-    is_intact = cell.str.contains(rf"^0\d|^\d{{{_KEPT_DIGITS},}}[1-9]0*$")
     written = (
         cells.to_frame("cell")
         .with_row_index()
-        .with_columns(number=pl.when(~is_intact).then(as_number(cell)))
+        .with_columns(number=pl.when(~_is_intact(cell)).then(as_number(cell)))
     )
     candidates = fragile_ids.to_frame("rival").with_columns(own=as_number(pl.col("rival")))
     nearest = (

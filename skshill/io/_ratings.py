@@ -18,6 +18,7 @@ from skshill.profiles import Profiles
 
 _ROLES = "user", "item", "rating", "time"
 _LIKE_A_TIME = r"\d{9,}(\.\d+)?|\d+[-/.]\d+[-/.]\d+.*"
+_LIKE_STARS = r"-?\d([.,]\d+)?|10([.,]0)?"
 
 
 @validate_params(
@@ -137,6 +138,7 @@ def _find_columns(table: Table, keys: dict[str, Key]) -> dict[str, int]:
         raise table.error(
             f"no column is known to hold the {' or the '.join(missing)}. Give a name or a position "
             f"with {' and '.join(f'{role}=COLUMN' for role in missing)}. {table.choices()}"
+            + (" Clicks or purchases alone are not enough." if missing == ["rating"] else "")
         )
     table.check_distinct(positions)
     return {role: positions[role] for role in _ROLES if role in positions}
@@ -158,6 +160,12 @@ def _fill_by_position(table: Table, given: dict[str, int], wants_time: bool) -> 
     if not wants_time or "time" in given or not rest:
         return positions
     times = [at for at in rest if at in timelike] if len(rest) > 1 else rest
+    starlike = {at for at in free if all(re.fullmatch(_LIKE_STARS, cell) for cell in cells[at])}
+    if "rating" in open_roles and rest[0] in starlike and positions["rating"] not in starlike:
+        raise table.error(
+            f"it has no header, and column {rest[0]} looks more like ratings than column "
+            f"{positions['rating']}. Give positions from 0, as in user=1, item=2, rating=3."
+        )
     # A fourth column of 1, 0 and -1 holds labels.
     if len(times) != 1 or set(cells[times[0]]) <= {"-1", "0", "1"}:
         raise table.error(
@@ -176,8 +184,8 @@ def _read_long(
     logger.info(
         f"{counting or 'Found the '}{reading}{'' if 'time' in positions else '; no times'}."
     )
-    unused = [name for at, name in enumerate(table.names) if name and at not in positions.values()]
-    if unused:
+    names = table.names if table.has_header else map(str, range(len(table.names)))
+    if unused := [name for at, name in enumerate(names) if name and at not in positions.values()]:
         logger.info(f"Not used: {listing(unused)}.")
 
     # Times are nearly all distinct, so nothing is gained by storing each once.

@@ -23,6 +23,8 @@ _DAY = 86_400
 _EXCEL_1970 = 25_569
 _EARLIEST = datetime(1900, 1, 1, tzinfo=UTC)
 
+# Dates that are digits only, and what a year counts for in each.
+_DIGIT_DATES = {"%Y%m%d": 10**4, "%Y%m%d%H%M": 10**8, "%Y%m%d%H%M%S": 10**10}
 _PLAIN_DATES = [
     *("%Y-%m-%d", "%Y/%m/%d", "%Y.%m.%d", "%d.%m.%y", "%d.%m.%Y"),
     *("%d %B %Y", "%d-%B-%y", "%d-%B-%Y", "%B %d, %Y", "%B %d %Y", "%a, %d %B %Y"),
@@ -34,7 +36,8 @@ _CLOCKS = [
     # Polars parses fixed-width patterns much faster, so they come first.
     *(f"{gap}%H:%M{rest}" for gap in " T" for rest in (":%S", ":%SZ", "")),
     *(f"{gap}%H:%M{rest}" for gap in " T" for rest in (":%S%.f", ":%S%.f%#z", "%#z")),
-    *(" %H:%M:%S%.f UTC", " %H:%M:%S GMT", " %I:%M %p", " %I:%M:%S %p", ", %H:%M:%S"),
+    *(" %H:%M:%S%.f UTC", " %H:%M:%S GMT", " %I:%M %p", " %I:%M:%S %p"),
+    *(", %H:%M:%S", ", %I:%M:%S %p"),
 ]
 _WAY_OUT = (
     'Mend it, give the format as in time_format="%d/%m/%Y %H:%M", or do without times: time=False.'
@@ -54,7 +57,7 @@ def to_times(column: Column, time_format: str | None) -> NDArray[Any]:
     if cells.dtype.is_nested() or cells.dtype.is_temporal():
         raise column.table.error(f"the times are of the type {cells.dtype}. {_WAY_OUT}")
     if "%" in (time_format or ""):
-        return _from_dates(column, _parse(_text(cells), str(time_format)), f"dates, {time_format}")
+        return _from_dates(column, _parse(cells, str(time_format)), f"dates, {time_format}")
     if cells.dtype == pl.String:
         cells = _as_numbers(cells)
     if cells.dtype == pl.String:
@@ -76,7 +79,7 @@ def _as_numbers(cells: pl.Series) -> pl.Series:
 
     sample = cells.gather_every(len(cells) // 1000 + 1)
     if to_floats(sample).count() <= sample.count() / 2:
-        return _text(cells)
+        return cells
     whole = cells.cast(pl.Int64, strict=False)
     return to_floats(cells) if whole.has_nulls() else whole
 
@@ -92,10 +95,10 @@ def _from_numbers(column: Column, numbers: pl.Series, unit: str | None) -> NDArr
                 "a time that a spreadsheet has rounded",
                 'Export it again, accept it with time_format="ms", or pass time=False.',
             )
-        if 19_000_101 <= least <= most <= 21_001_231 or 1.9e13 < least <= most < 2.2e13:
-            pattern = "%Y%m%d" if most < 1e8 else "%Y%m%d%H%M%S"
-            dates = _parse(_text(numbers.cast(pl.Int64)), pattern)
-            return _from_dates(column, dates, f"dates, {pattern}")
+        for pattern, year in _DIGIT_DATES.items():
+            if 1900 * year < least <= most < 2101 * year:
+                dates = _parse(numbers.cast(pl.Int64), pattern)
+                return _from_dates(column, dates, f"dates, {pattern}")
         if 25_000 < least <= most < 75_000:
             raise column.table.error(
                 f"the times, such as {values[0]}, may be a spreadsheet's day numbers or seconds. "
@@ -130,13 +133,14 @@ def _find_unit(column: Column, values: NDArray[Any]) -> str:
 def _to_seconds(values: NDArray[Any], per_second: int) -> NDArray[Any]:
     if per_second == 1 and values.dtype.kind != "f":
         return values.astype(np.int64, copy=False)
-    if (values % per_second).any():
+    whole = values // per_second
+    if (whole * per_second != values).any():
         return values / per_second
-    return (values // per_second).astype(np.int64)
+    return whole.astype(np.int64, copy=False)
 
 
 def _from_dates(column: Column, dates: pl.Series, form: str) -> NDArray[Any]:
-    column.refuse(dates.is_null(), "which is not a date like the others", _WAY_OUT)
+    column.refuse(dates.is_null(), "which is not a date, or not in a form that fits", _WAY_OUT)
     logger.info(f"Times are {form}.")
     return _to_seconds(dates.dt.epoch("us").to_numpy(), 10**6)
 
@@ -182,14 +186,13 @@ def _find_format(cell: pl.Series, date_formats: list[str]) -> str | None:
     return next((pattern for pattern in patterns if not _parse(cell, pattern).has_nulls()), None)
 
 
-def _parse(text: pl.Series, pattern: str) -> pl.Series:
+def _parse(cells: pl.Series, pattern: str) -> pl.Series:
+    cell, date = pl.first().cast(pl.String).str.strip_chars(), pl.first()
+    # Looking each value up pays where dates repeat, as they do without a time of day.
+    parsed = cell.str.to_datetime(pattern, time_unit="us", strict=False, cache="%M" not in pattern)
+    query = cells.to_frame().lazy().select(parsed.cast(pl.Datetime("us", "UTC")))
     try:
-        # Looking each value up pays where dates repeat, as they do without a time of day.
-        dates = text.str.to_datetime(
-            pattern, time_unit="us", strict=False, cache="%M" not in pattern
-        )
+        # %Y also takes the 20 of 20/03/29, as the year 20. Streaming uses every core.
+        return query.select(pl.when(date >= _EARLIEST).then(date)).collect(engine="streaming")[:, 0]
     except pl.exceptions.PolarsError as error:
         raise ValueError(f"time_format={quote(pattern)} cannot be used: {error}") from None
-    dates = dates.cast(pl.Datetime("us", "UTC"))
-    # %Y also takes the 20 of 20/03/29, as the year 20.
-    return dates.set(dates < _EARLIEST, None)

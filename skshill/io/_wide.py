@@ -57,7 +57,8 @@ def read_wide(
 
     rows, places, ratings = _filled_cells(columns, decimal)
     n_blank = len(ids) * len(columns) - len(ratings)
-    if not is_certain and not n_blank and ratings.all() and len(columns) < _MOST_LONG_COLUMNS:
+    is_full = not n_blank and ratings.all() and len(columns) < _MOST_LONG_COLUMNS
+    if not is_certain and (is_full or _has_ids(places, ratings, len(ids))):
         raise table.error(
             f"it may have a column for each {other_role}: if so, pass wide=True. {_OR_LONG} "
             f"{table.choices()}"
@@ -110,6 +111,13 @@ def _filled_cells(
         cells.refuse(is_bad, "which is not a rating", f"{_OR_LONG} {table.choices()}")
     kept = ~cells.per_row(is_unrated)
     return rows.to_numpy()[kept], places[kept], cells.per_row(numbers)[kept]
+
+
+def _has_ids(places: np.ndarray, numbers: np.ndarray, n_rows: int) -> bool:
+    """Say whether a column is all but full, and off the others' scale, as ids and times are."""
+    columns = pd.Series(numbers[numbers != 0]).groupby(places[numbers != 0])
+    tops = columns.max()
+    return bool(((columns.size() > 0.9 * n_rows) & (tops > max(10, 2 * tops.min()))).any())
 
 
 def _find_unrated(table: Table, ratings: np.ndarray, n_blank: int) -> float | str:

@@ -34,7 +34,10 @@ FAULTS = [
     (HEAD + "a,b,4,13/01/2020\nc,d,4,01/13/2020\nc,e,4,14/01/2020\n", "line 3: .* not a date"),
     ("user,item,stars,score\na,b,1,2\n", r"columns 'stars', 'score'\. Choose one with rating="),
     ("who,what,mark\na,b,1\n", "user=COLUMN and item=COLUMN and rating=COLUMN.*'who', 'what'"),
-    ("user,item\na,b\n", "no column is known to hold the rating"),
+    ("user,item\na,b\n", "no column is known to hold the rating.*purchases alone"),
+    ("0,7,31,4\n1,7,32,5\n", "column 3 looks more like ratings than column 2"),
+    ("user,listing,mark\na,310,0\nb,311,5\n", "it may have a column for each item"),
+    ("id,a,b,c,d,e\n1,7,3,4,0,1600000000\n2,7,5,5,1,1600000001\n", "it may have a column"),
     ("user,thing,mark\na,10,1\na,11,2\n", "line 3: the user 'a' has a second row"),
     ("user,thing,mark\na,x,1\nb,y,2\n", "line 2: column 'thing' holds 'x', which is not a rating"),
     ("a,b,1600000000\n", "looks like times or ids"),
@@ -93,6 +96,7 @@ def test_an_ambiguous_file_names_the_option_that_settles_it(
         ({"time": 4}, "positions run from 0 to 3"),
         ({"user": "item"}, "cannot be both the user and the item"),
         ({"encoding": "klingon"}, "encoding='klingon' is unknown"),
+        ({"encoding": "hex"}, "encoding='hex' is unknown"),
         ({"time_format": "days"}, "must be s, ms"),
         ({"unrated": 0}, "is for wide tables"),
         ({"scale": (4, 5, 1)}, "outside Scale"),
@@ -138,12 +142,21 @@ def test_repeats_are_counted_and_the_latest_is_kept_in_any_order(save):
         ("a,x,1\n a ,y,2\n", "with and without spaces around", 1),
         ("Zo\u00eb,x,1\nZoe\u0308,y,2\n", "two Unicode spellings", 2),
         ("7.65612E+16,x,1\n", "'7.65612E\\+16', went through rounding", 1),
+        ("7.65611979602879E+016,x,1\n", "went through rounding", 1),
+        ("Report,May,2024\n" + HEAD + GOOD, "Skipped 1 line .* starting with 'Report'", 150),
         ("lost\na,x,1\nb,x,1\n", "Skipped 1 line above the table, starting with 'lost'", 2),
     ],
 )
 def test_doubts_are_reported(save, content, message, n_users):
     with pytest.warns(UserWarning, match=message):
         assert len(read_ratings(save(content))) == n_users
+
+
+@pytest.mark.parametrize("rating", ["0.125", "4.5"])
+def test_the_other_mark_is_only_for_thousands(save, rating):
+    assert read_ratings(save("a;1;1.000,5\n"), decimal=",").matrix.data.tolist() == [1000.5]
+    with pytest.raises(ValueError, match="the decimal mark is said to be"):
+        read_ratings(save(f"a;b;{rating}\n"), decimal=",")
 
 
 def test_values_survive(save):
@@ -154,7 +167,8 @@ def test_values_survive(save):
 
 def test_the_reading_is_logged(save, caplog):
     with caplog.at_level(logging.INFO, "skshill.io"):
-        read_ratings(save("a\tx\t1\t1600000000000\n\t\t\t\n"))
+        read_ratings(save("a\tx\t1\t1600000000000\tnote\n\t\t\t\n"))
+    assert "Not used: '4'" in caplog.text
     for fact in ["tabs", "No header", "user in column 0", "1 blank row", "milliseconds"]:
         assert fact in caplog.text
 

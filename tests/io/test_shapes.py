@@ -79,6 +79,8 @@ TIMED = {
     "month first": text("{u},{i},{r},{d.month}/{d.day}/{d:%y} 12:00 AM"),
     "month names": text('{u},{i},{r},"{d:%B %d, %Y}"'),
     "digits of a date": text("{u},{i},{r},{d:%Y%m%d}"),
+    "digits of a date and a time": text("{u},{i},{r},{d:%Y%m%d%H%M}"),
+    "as a browser writes them": text('{u},{i},{r}," {d:%m/%d/%Y}, 12:00:00 AM"'),
     "time zone": text("{u},{i},{r},{d:%Y-%m-%d}T05:30:00+05:30"),
     "stray quotes": text('{u},{i},{r},{t},a 12" single', HEADER + ",note"),
     "an opening quote that never closes": text('{u},{i},{r},{t},"So good', HEADER + ",note"),
@@ -172,6 +174,14 @@ def test_parquet_as_a_file_and_as_a_folder(tmp_path):
         part.drop("item").write_parquet(folder / "part-0.snappy.parquet")
     (tmp_path / "parts" / "_SUCCESS").touch()
     assert_is_the_table(tmp_path / "parts")
+
+
+def test_only_the_folders_inside_a_parquet_folder_are_columns(tmp_path):
+    for item, rating in [("a%2Fb", 1), ("c", 1.5)]:
+        (folder := tmp_path / "user=me" / f"item={item}").mkdir(parents=True)
+        pl.DataFrame({"user": ["ann"], "rating": [rating]}).write_parquet(folder / "0.parquet")
+    rows = read_ratings(tmp_path / "user=me").to_frame().to_numpy().tolist()
+    assert rows == [["ann", "a/b", 1], ["ann", "c", 1.5]]
 
 
 def test_numbers_as_ids_keep_every_digit(save, tmp_path):

@@ -67,6 +67,13 @@ def test_users_may_have_numbers_as_ids(save):
         ("id,verdict\n,attack\n", {}, "line 2: column 'id' is empty"),
         ("id,score,flag,reasons\na,3,1,x\n", {}, "no column is known to hold the verdict"),
         ("id,flag,reasons,verdict\na,1,x,\n", {"label": "flag"}, "a detector's opinion"),
+        ("a,1\nb,0\nid,label\nb,0\n", {}, "line 3: column 1 holds 'label'"),
+        ("id,verdict,exact_id\na,,attack\n", {}, "line 2: column 'exact_id' holds 'attack'"),
+        (
+            'id,score,flag,campaign,reasons,verdict\n"a,5.1,1,1,""One, two"",attack"\nb,0,0,,,\n',
+            {},
+            "line 2: .* a whole row in one cell",
+        ),
         ("a,3,1,x\n", {}, "no column is known"),
         ("a,1\nb,-1\n", {}, "-1 and 1 only"),
         ("a,1\nb,-1\n", {"attack": -1}, "Give both"),
@@ -124,6 +131,24 @@ def test_the_exact_id_undoes_damage_but_not_an_edit(save):
     rows = f"7,1,'007\n7,0,\n\"7,65612E+16\",1,'{LONG}\n9,0,'007\n"
     X = users("007", "7", LONG, NEIGHBOUR, "9")
     assert read_labels(save(f"id,verdict,exact_id\n{rows}"), X).tolist() == [1, 0, 1, -1, 0]
+
+
+@pytest.mark.parametrize("ids", [["007", "07"], [LONG, "76561197960287932"]])
+def test_an_id_that_contradicts_its_exact_id_is_not_matched(save, ids):
+    path = save(f"id,verdict,exact_id\n{ids[1]},attack,'{ids[0]}\n")
+    with pytest.warns(UnmatchedIdsWarning, match="left out 1 of 1"):
+        assert read_labels(path, users(*ids)).tolist() == [-1, -1]
+
+
+def test_a_long_number_in_a_workbook_is_not_the_id_that_it_spells(tmp_path):
+    spelled, as_text = f"{float(NEIGHBOUR):.0f}", "86561197960287904"
+    with xlsxwriter.Workbook(tmp_path / "users.xlsx") as book:
+        sheet = book.add_worksheet()
+        sheet.write_column(0, 0, ["id", float(NEIGHBOUR), as_text])
+        sheet.write_column(0, 1, ["verdict", "attack", "genuine"])
+    with pytest.warns(UnmatchedIdsWarning, match="may have damaged 1"):
+        y = read_labels(tmp_path / "users.xlsx", users(LONG, spelled, as_text))
+    assert y.tolist() == [-1, -1, 0]
 
 
 def test_a_queue_survives_being_saved_as_a_workbook(tmp_path):
