@@ -71,7 +71,7 @@ def evaluate(
     if learners:
         say(f"{', '.join(learners)} learned from these attacks, planted in the other users.")
     if "pca" in models:
-        say("pca was told the number of fakes, which a scan does not know.")
+        say("pca was told the number of fakes (0 with no attack), which a scan does not know.")
     say("Your own users count as genuine here. If any are flagged, `skshill scan` tells why.")
     say(_advice(results), bold=True)
 

@@ -1,5 +1,6 @@
 """Reading the command's inputs, and choosing where it may write."""
 
+import hashlib
 import itertools
 from collections.abc import Iterable
 from datetime import UTC, datetime, timedelta
@@ -7,20 +8,15 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import polars as pl
 from numpy.typing import NDArray
 
 from skshill.cli._terminal import count, progress, reader_notes, say
 from skshill.io import read_labels, read_ratings
 from skshill.profiles import Profiles
 
-USER_COLUMNS = ["id", "score", "flag", "campaign", "reasons", "verdict"]
-CAMPAIGN_COLUMNS = [
-    *("campaign", "target", "intent", "n_accounts", "start", "end", "evidence"),
-    *("mean_with", "mean_without", "prediction_shift", "hit_ratio_with", "hit_ratio_without"),
-]
 SCAN_FILES = "users.csv", "campaigns.csv", "report.html"
-_ELSEWHERE = "Choose another --out, or leave --out out to get a new folder."
+_GENERATOR = '<meta name="generator" content="skshill">'
+_ELSEWHERE = "Choose another --out, or omit it to get a new folder."
 
 
 def load_ratings(
@@ -86,21 +82,15 @@ def check_scan_folder(folder: Path, inputs: Iterable[Path]) -> None:
             if path.exists() and path.samefile(source):
                 raise FileExistsError(f"{path} is an input, so it is kept. {_ELSEWHERE}")
     users, campaigns, report = (folder / name for name in SCAN_FILES)
-    for path, is_untouched in [
-        (users, lambda path: _is_unreviewed(path, USER_COLUMNS)),
-        (campaigns, lambda path: _is_unreviewed(path, CAMPAIGN_COLUMNS)),
-        (report, lambda path: b'<meta name="generator" content="skshill">' in path.read_bytes()),
-    ]:
-        if path.exists() and not is_untouched(path):
+    page = report.read_text("utf-8", "replace") if report.exists() else ""
+    for path in report, users, campaigns:
+        if path.exists() and (_GENERATOR if path == report else seal(path)) not in page:
             raise FileExistsError(
                 f"{path} holds verdicts, or is not as a scan left it, so it is kept. {_ELSEWHERE}"
             )
 
 
-def _is_unreviewed(path: Path, columns: list[str]) -> bool:
-    """Say whether a table has only these columns, and no verdict."""
-    try:
-        table = pl.read_csv(path, infer_schema=False, glob=False).drop("exact_id", strict=False)
-    except pl.exceptions.PolarsError:
-        return False
-    return table.columns == columns and not ("verdict" in table and table["verdict"].count())
+def seal(table: Path) -> str:
+    """Return the comment by which a report vouches that a table holds nobody's work."""
+    with table.open("rb") as file:
+        return f"<!-- {table.name} {hashlib.file_digest(file, 'sha256').hexdigest()} -->"

@@ -8,11 +8,15 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from skshill.cli._detection import Ints, Opinion
-from skshill.cli._files import CAMPAIGN_COLUMNS, USER_COLUMNS
 from skshill.cli._terminal import count
 from skshill.evaluation import campaign_effects
 from skshill.profiles import Profiles
 
+_USER_COLUMNS = ["id", "score", "flag", "campaign", "reasons", "verdict"]
+_CAMPAIGN_COLUMNS = [
+    *("campaign", "target", "intent", "n_accounts", "start", "end", "evidence"),
+    *("mean_with", "mean_without", "prediction_shift", "hit_ratio_with", "hit_ratio_without"),
+]
 # Reasons are written one by one, so besides the flagged users only this many get any.
 _N_EXPLAINED = 1000
 
@@ -74,19 +78,19 @@ class Findings:
             np.array(["genuine", "attack", ""], object)[self.y],
         )
         in_order = (pd.Series(column[order], order, column.dtype) for column in columns)
-        return pd.DataFrame(dict(zip(USER_COLUMNS, in_order, strict=True)))
+        return pd.DataFrame(dict(zip(_USER_COLUMNS, in_order, strict=True)))
 
     @cached_property
     def targets(self) -> pd.DataFrame:
         """The rows of campaigns.csv: one for each target of each campaign."""
         if self.campaigns.empty:
-            return pd.DataFrame(columns=CAMPAIGN_COLUMNS)
+            return pd.DataFrame(columns=_CAMPAIGN_COLUMNS)
         rows = self.campaigns.explode(["targets", "mean_with", "mean_without"])
         rows = rows.rename(columns={"targets": "target"}).reset_index(names="campaign")
         effects = campaign_effects(self.X, self.campaigns).rename(
             columns={"hit_ratio_attacked": "hit_ratio_with", "hit_ratio_clean": "hit_ratio_without"}
         )
-        rows = rows.join(effects, on=["campaign", "target"])[CAMPAIGN_COLUMNS]
+        rows = rows.join(effects, on=["campaign", "target"])[_CAMPAIGN_COLUMNS]
         return rows.astype({"mean_with": float, "mean_without": float})
 
     @property
@@ -96,6 +100,8 @@ class Findings:
             return f"{count(len(self.campaigns), 'campaign')} found: {flagged}"
         if self.flags.any():
             return flagged
+        if self.opinion.finder is not None:
+            return "Nothing found that amounts to a campaign"
         return "Nothing found" if self.opinion.may_flag else "Accounts ranked, none flagged"
 
     def title(self, number: int) -> str:

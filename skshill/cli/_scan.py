@@ -14,6 +14,7 @@ from skshill.cli._files import (
     choose_folder,
     load_labels,
     load_ratings,
+    seal,
 )
 from skshill.cli._findings import Findings
 from skshill.cli._report import render_report
@@ -61,8 +62,9 @@ def scan(
     users, campaigns, page = (folder / name for name in SCAN_FILES)
     write_table(findings.users, users)
     write_table(findings.targets.round(dict.fromkeys(findings.targets.columns[6:], 4)), campaigns)
+    replaceable = [campaigns] if (y >= 0).any() else [users, campaigns]
     with atomic_path(page) as partial:
-        partial.write_text(report, encoding="utf-8")
+        partial.write_text("\n".join([report, *map(seal, replaceable)]), encoding="utf-8")
 
     _print_findings(findings)
     say()
@@ -83,7 +85,8 @@ def _print_findings(findings: Findings) -> None:
     if (n_more := len(findings.campaigns) - _MOST_PRINTED) > 0:
         say(f"  ... and {count(n_more, 'more campaign')}")
     if findings.opinion.finder is not None and not findings.flags.any():
-        say("  Lone fakes do not show as a campaign. To look for them, check the top of the queue.")
+        say("  That does not clear the site: fakes who spread over many items form no campaign.")
+        say("  The queue ranks every account, so check its top.")
     if (findings.y >= 0).any():
         say(f"  Flags that await a verdict: {findings.is_open.sum():,}")
     for caveat in findings.opinion.caveats:

@@ -35,6 +35,8 @@ def reports(run, site, tmp_path_factory):
     run("scan", site.attacked, "--out", folder / "attacked")
     run("scan", site.attacked, "--no-time", "--out", folder / "untimed")
     run("scan", site.clean, "--out", folder / "clean")
+    (verdicts := folder / "verdicts.csv").write_text("id,verdict\n1,attack\n")
+    run("scan", site.clean, "--labels", verdicts, "--out", folder / "reviewed")
     return folder
 
 
@@ -106,6 +108,11 @@ def test_ids_stay_text(browser, visit):
 
 def test_a_clean_site_is_told_so_and_shows_no_suspects(visit):
     find = visit("clean")
-    assert find("h1")[0].text == "Nothing found"
+    assert find("h1")[0].text == "Nothing found that amounts to a campaign"
+    assert "does not clear the site" in find(".verdict")[0].text
     assert not find(".campaign")
     assert not find("#queue tbody tr")[0].is_displayed()
+
+
+def test_once_a_fake_is_confirmed_the_queue_is_shown(visit):
+    assert visit("reviewed")("#queue tbody tr")[0].is_displayed()

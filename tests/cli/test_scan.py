@@ -120,6 +120,8 @@ def test_unmatched_verdicts_are_told_in_the_terminal_and_the_report(run, site):
         ("users.csv", lambda text: text.replace("\n", ",my note\n", 2)),
         ("users.csv", lambda text: text.replace(",", ";")),
         ("users.csv", lambda text: text.replace(",,\n", ",,,attack\n", 1)),
+        ("users.csv", lambda text: text.replace(",,\n", ",,attack\n", 1)),
+        ("users.csv", lambda text: text.replace(",1,1,", ",0,1,", 1)),
         ("campaigns.csv", lambda text: text.replace("\n", ",verdict\n")),
         ("campaigns.csv", lambda text: text[:-1] + ",attack\n"),
         ("report.html", lambda text: "<p>Someone's own page"),
@@ -141,6 +143,12 @@ def test_untouched_outputs_are_replaced_unless_they_are_an_input(run, site):
     assert flagged("out/users.csv")
     run("scan", site.clean, "--out=out")
     assert not flagged("out/users.csv")
+
+
+def test_verdicts_that_were_carried_over_are_kept(run, site):
+    Path("verdicts.csv").write_text("id,verdict\n1,attack\n")
+    run("scan", site.clean, "--labels=verdicts.csv", "--detector=campaign", "--out=out")
+    assert "users.csv holds verdicts" in run("scan", site.clean, "--out=out", code=2).stderr
 
 
 def test_verdicts_saved_during_a_scan_are_kept(run, site, monkeypatch):
