@@ -144,7 +144,7 @@ def labelled(folder):
 
 
 def calibration(folder):
-    """The share of 150 genuine data sets in which any campaign is reported, by significance."""
+    """The share of 100 genuine data sets in which any campaign is reported, by significance."""
 
     def part_of_movielens():
         X = load(folder, "ml-1m")
@@ -161,7 +161,7 @@ def calibration(folder):
     levels, rows = (0.01, 0.05, 0.1, 0.2, 0.5), {}
     for name, draw in sites.items():
         # A campaign that is found at one significance has the same evidence at any higher one.
-        tables = [CampaignDetector(significance=0.5).fit(draw()).campaigns_ for _ in range(150)]
+        tables = [CampaignDetector(significance=0.5).fit(draw()).campaigns_ for _ in range(100)]
         chances = 10.0 ** -np.array([max(table["evidence"], default=0) for table in tables])
         rows[name] = {level: (chances < level).mean() for level in levels}
     return pd.DataFrame(rows).T.round(3)

@@ -46,7 +46,7 @@ class CampaignDetector(ProfilesInputMixin, BaseEstimator):
         user ids in ``accounts``. ``intent`` is "push" or "nuke". ``start`` and ``end`` span the
         ratings of the targets, and are NaT without times. An ``evidence`` of 6 means that genuine
         ratings give so strong a finding in at most one data set in 10**6. ``cover`` holds the
-        items that the accounts also agree on but hardly move, such as best sellers.
+        other items that the accounts agree on, such as a bandwagon's best sellers.
     labels_ : ndarray of shape (n_users,)
         1 for a campaign's accounts and 0 for the rest.
     campaign_of_ : ndarray of shape (n_users,)

@@ -46,6 +46,13 @@ class Ledger:
         self.campaign_of = np.full(len(lengths), -1)
         self.beliefs, self.near_misses = np.zeros(len(lengths)), np.zeros(len(lengths))
 
+    def is_known(self, voters: Ints) -> bool:
+        """Say if most of one campaign is among ``voters``, and too few others to add to it."""
+        owners = self.campaign_of[voters]
+        overlaps = np.bincount(owners[owners >= 0], minlength=1)
+        size = len(self.campaigns[overlaps.argmax()].accounts) if overlaps.any() else 0
+        return bool(overlaps.max() >= SHARED * size and (owners < 0).sum() < OVERLAP * size)
+
     def enter(self, vote: Vote, voters: Ints, log_odds: Floats, evidence: float) -> Ints:
         """Start a campaign or add the vote to one, and return the users who are newly accused."""
         self.votes.add(vote)
@@ -61,8 +68,7 @@ class Ledger:
         campaign = self.campaigns[number]
         campaign.evidence = max(campaign.evidence, evidence)
         # A few who skipped the campaign's other targets are more likely this one's admirers.
-        size = len(campaign.accounts)
-        if overlaps.max() >= SHARED * size and len(new) < OVERLAP * size:
+        if self.is_known(accused):
             return new[:0]
 
         campaign.accounts = np.union1d(campaign.accounts, new)

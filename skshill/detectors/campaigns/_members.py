@@ -17,6 +17,8 @@ _WIDTHS = np.array([0.3, 1, 2, 4, 8, 16, 32, 0.3, 2, 8, np.inf])
 _KERNELS = np.exp(-0.5 * ((_GRID[:, None] - _GRID) / _WIDTHS[:, None, None]) ** 2)
 # How many of the item's other raters the site's users as a whole count for.
 _PRIOR_RATERS = 50
+# Each rating of a user counts this much towards their casting a vote, whatever its value.
+_ANY_RATING = 0.05
 # In any one trait, about half an account and this share more look like anyone. Copies of a few
 # originals fit a narrow kernel except where an original was copied once, so they need more.
 _STRAYS, _STRAY_SHARES = 0.5, np.array([0.01] * 7 + [0.5] * 4)[:, None, None]
@@ -80,7 +82,7 @@ class Population:
         if band not in self._masses:
             # Those who often give a rating are likelier to cast any one vote at it.
             givers = self._ballots.users[band.holds(self._ballots.levels)]
-            given: Floats = 0.05 * self._ballots.lengths.astype(np.float64)
+            given: Floats = _ANY_RATING * self._ballots.lengths.astype(np.float64)
             given += np.bincount(givers, minlength=len(given))
             self._masses[band] = given, _histograms(self.bins, given)
         given, mass = self._masses[band]

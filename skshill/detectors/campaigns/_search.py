@@ -116,7 +116,14 @@ class _Trial:
         # More accounts of a known campaign must look like those that it has.
         if not is_new:
             seeds = seeds[ledger.campaign_of[seeds] >= 0]
-        voters, _ = ballots.raters(vote)
+        return self._accuse(vote, seeds, evidence, may_follow=test.found.kind in PATTERNS)
+
+    def _accuse(self, vote: Vote, seeds: Ints, evidence: float, *, may_follow: bool) -> bool:
+        """Enter the fakes among those who cast a proven vote, or return False if none stand out."""
+        ledger, (voters, _) = self._ledger, self._ballots.raters(vote)
+        if ledger.is_known(voters):
+            ledger.enter(vote, voters, np.ones(len(voters)), evidence)
+            return True
         audience = self._population.audience(vote, self._chance(vote.band))
         bins = self._population.bins[:, voters]
         _, log_odds = Likeness.fit(bins, np.isin(voters, seeds), audience)
@@ -124,7 +131,7 @@ class _Trial:
             return False
         log_odds += self._weigh_other_targets(vote, voters, log_odds > 0)
         accused = ledger.enter(vote, voters, log_odds, evidence)
-        if test.found.kind in PATTERNS and accused.size and vote.band not in self._followed:
+        if may_follow and accused.size and vote.band not in self._followed:
             self._followed.add(vote.band)
             self._follow(accused, vote.band, audience)
         return True

@@ -109,4 +109,5 @@ def _standardise(values: Floats, lengths: NDArray[Any]) -> Floats:
         return make_interp_spline(middles, medians, k=min(len(members) - 1, 1))(sizes)
 
     distances = values - typical(values)
-    return distances / np.exp(typical(np.log(np.abs(distances) + 1e-4)))
+    # Where the bands' middles are close, the line through them soon leaves all reason.
+    return distances / np.exp(typical(np.log(np.abs(distances) + 1e-4)).clip(-10, 10))

@@ -82,6 +82,15 @@ def test_a_site_of_nothing_but_one_campaign_and_an_empty_user_fits(clean):
     assert np.isfinite(CampaignDetector().fit(matrix).scores_).all()
 
 
+def test_nearly_equal_lengths_beside_one_long_profile_overflow_nothing():
+    rng = np.random.default_rng(0)
+    lengths = np.array([100] * 40 + [101] * 40 + [102] * 40 + [900])
+    table = (rng.random((121, 900)).argsort(axis=1) < lengths[:, None]) * 1.0
+    table[40:80] = table[40]
+    table *= rng.integers(1, 6, table.shape)
+    assert np.isfinite(CampaignDetector().fit(table).scores_).all()
+
+
 def test_the_unit_of_time_is_irrelevant_even_beyond_the_calendar(three):
     X = Profiles(three[0].matrix, times=three[0].times * 1e9)
     detector = CampaignDetector().fit(X)
