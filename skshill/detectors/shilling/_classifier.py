@@ -6,13 +6,12 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from numpy.typing import ArrayLike, NDArray
-from scipy.special import expit
+from numpy.typing import ArrayLike
 
 from skshill._fitting import forget_fit
 from skshill._sklearn import fit_context
-from skshill.detectors._base import BaseShillingClassifier
 from skshill.detectors._caution import FALSE_ALARM_RATE, Caution
+from skshill.detectors._log_odds import BaseLogOddsClassifier
 from skshill.detectors.campaigns import CampaignDetector
 from skshill.detectors.shilling._leads import LeadLearner
 from skshill.detectors.shilling._lesson import Lesson, Users
@@ -30,7 +29,7 @@ _MOST_ADDED = 2
 _NO_RATINGS = -20.0
 
 
-class ShillingClassifier(BaseShillingClassifier):
+class ShillingClassifier(BaseLogOddsClassifier):
     """Tell attackers from genuine users with whatever labels there are, -1 being unknown.
 
     It starts from what `CampaignDetector` finds without labels. Verdicts that cover the site train
@@ -131,7 +130,8 @@ class ShillingClassifier(BaseShillingClassifier):
         self._odds = self._combine(parts[0], learned, self._queue.accused)
 
         self.classes_ = classes
-        self.transduction_ = self._labels(np.where(verdicts < 0, self._odds > 0, verdicts))
+        is_attack = np.where(verdicts < 0, self._odds > 0, verdicts == 1)
+        self.transduction_ = classes.take(is_attack != (self._attack == 0))
         campaign_of, n_campaigns = self.detector_.campaign_of_, len(self.detector_.campaigns_)
         n_cleared, n_confirmed = (
             np.bincount(campaign_of[(campaign_of >= 0) & (verdicts == label)], None, n_campaigns)
@@ -149,15 +149,6 @@ class ShillingClassifier(BaseShillingClassifier):
         """
         odds = self._attack_odds(*self._line_up(X))
         return -odds if self._attack == 0 else odds
-
-    def predict_proba(self, X: ProfilesLike) -> Floats:
-        """Return each user's probability of each of ``classes_``."""
-        odds = self.decision_function(X)
-        return expit(np.column_stack([-odds, odds]))
-
-    def predict(self, X: ProfilesLike) -> NDArray[Any]:
-        """Return the label of each user."""
-        return self._labels(self._attack_odds(*self._line_up(X)) > 0)
 
     def explain(self, X: ProfilesLike, users: Any = None) -> pd.Series:
         """Return reasons that can be checked against the ratings, indexed by user id.
@@ -237,9 +228,6 @@ class ShillingClassifier(BaseShillingClassifier):
                 self._queue.accuse_new(evidence, users.traits),
             )
         return odds
-
-    def _labels(self, is_attack: NDArray[Any]) -> NDArray[Any]:
-        return self.classes_[(is_attack != (self._attack == 0)).astype(np.intp)]
 
     def _tell(self, X: Profiles, twins: Ints, flagged: Mask) -> list[str]:
         texts, is_new = np.empty(len(X), object), twins < 0
