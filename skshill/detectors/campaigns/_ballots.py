@@ -56,7 +56,7 @@ class Ballots:
     classes : ndarray of shape (n_items,)
         Classes of popularity, each with about as many ratings.
     well_known, best_known : float
-        The numbers of ratings that a fifth of the items exceed, and a fiftieth.
+        The numbers of ratings that a fifth of the rated items exceed, and a fiftieth.
     level_values : ndarray of shape (n_levels,)
     contrast : float
         The distance at which two ratings plainly disagree.
@@ -84,7 +84,7 @@ class Ballots:
         self.edges = (self.level_values[1:] + self.level_values[:-1]) / 2
         self.levels = np.digitize(self.ratings, self.edges).astype(np.int8)
         self.popularity = mid_ranks(self.counts, self.counts)
-        self.well_known, self.best_known = np.quantile(self.counts, _KNOWN_RANKS)
+        self.well_known, self.best_known = np.quantile(self.counts[self.counts > 0], _KNOWN_RANKS)
         self.classes = (self.popularity * N_CLASSES).astype(np.int8)
 
     def of_users(self, kept: Mask) -> Self:

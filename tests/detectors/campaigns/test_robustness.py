@@ -41,6 +41,17 @@ def test_order_is_irrelevant_where_most_profiles_and_times_are_tied():
     assert_order_is_irrelevant(CloneAttack(attack_size=0.03, random_state=0).inject(shop)[0])
 
 
+def test_items_that_nobody_rated_are_irrelevant(three):
+    X, _, before = three
+    matrix = X.matrix
+    gapped = sparse.csr_array((matrix.data, matrix.indices * 50, matrix.indptr))
+    after = CampaignDetector().fit(Profiles(gapped, times=X.times))
+    np.testing.assert_allclose(after.scores_, before.scores_, atol=1e-5)
+    for column in ("targets", "cover"):
+        for old, new in zip(before.campaigns_[column], after.campaigns_[column], strict=True):
+            assert {50 * item for item in old} == set(new)
+
+
 def test_every_form_of_a_matrix_gives_one_result_and_stays_unchanged(three):
     matrix = three[0].matrix.copy()
     expected = CampaignDetector().fit(matrix).scores_
