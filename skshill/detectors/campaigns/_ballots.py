@@ -16,6 +16,8 @@ Ints: TypeAlias = NDArray[np.integer[Any]]
 Mask: TypeAlias = NDArray[np.bool_]
 
 _MOST_LEVELS = 11
+# The share of the ratings at each end that may be slips, such as 999 for "no opinion".
+_STRAY_SHARE = 0.001
 N_CLASSES = 8
 _CONTRAST = 0.35
 _KNOWN_RANKS = 0.8, 0.98
@@ -58,6 +60,8 @@ class Ballots:
     well_known, best_known : float
         The numbers of ratings that a fifth of the rated items exceed, and a fiftieth.
     level_values : ndarray of shape (n_levels,)
+    span : float
+        From the lowest level to the highest, or 1 if there is one level.
     contrast : float
         The distance at which two ratings plainly disagree.
     edges : ndarray of shape (n_levels - 1,)
@@ -80,6 +84,7 @@ class Ballots:
 
         self.level_values = _level_values(matrix.data)
         self.n_levels = len(self.level_values)
+        self.span = np.ptp(self.level_values) or 1.0
         self.contrast = _CONTRAST * np.ptp(self.level_values)
         self.edges = (self.level_values[1:] + self.level_values[:-1]) / 2
         self.levels = np.digitize(self.ratings, self.edges).astype(np.int8)
@@ -128,8 +133,14 @@ def quantile_edges(values: NDArray[Any], n_bins: int) -> NDArray[Any]:
 
 
 def _level_values(ratings: Floats) -> Floats:
-    """Give each value in use its own level, or cut a fine scale into equal parts."""
+    """Give each value in use its own level, or cut a fine scale into equal parts.
+
+    Rare values far beyond the rest would stretch the scale, so they join its nearest end.
+    """
     values = np.sort(pd.unique(ratings))
+    low, high = np.quantile(ratings, [_STRAY_SHARE, 1 - _STRAY_SHARE], method="nearest")
+    if low < high:
+        values = values[(2 * low - high <= values) & (values <= 2 * high - low)]
     if len(values) > _MOST_LEVELS:
         values = np.linspace(values[0], values[-1], _MOST_LEVELS)
     return values

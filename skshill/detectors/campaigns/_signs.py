@@ -25,7 +25,7 @@ class Signs:
 
     def __init__(self, X: Profiles, ballots: Ballots) -> None:
         self._counts, self._totals, self._mean = ballots.counts, ballots.totals, ballots.mean
-        self._low, self._span = ballots.ratings.min(), np.ptp(ballots.ratings) or 1.0
+        self._low, self._span = ballots.level_values[0], ballots.span
         self._deviation = max(ballots.ratings.std(), 1e-6 * self._span)
         self._epochs = None
         if ballots.times is not None:

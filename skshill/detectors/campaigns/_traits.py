@@ -51,8 +51,7 @@ class Traits:
             return np.sqrt(np.maximum(mean(values**2) - mean(values) ** 2, 0) + 1e-4)
 
         popularity = ballots.popularity[items]
-        span = np.ptp(ballots.ratings) or 1.0
-        centred = (X.matrix.data - ballots.ratings.mean()) / span
+        centred = (X.matrix.data - ballots.ratings.mean()) / ballots.span
         expected = (np.bincount(items, centred, X.shape[1])[items] - centred) / (
             ballots.counts[items] + 1
         )

@@ -92,13 +92,15 @@ def test_finds_many_small_campaigns_of_one_generator(clean):
     assert f1(*attacks.MixedAttack(parts, random_state=0).inject(untimed(clean))) > 0.9
 
 
-def test_finds_a_burst_by_established_accounts(clean):
+@pytest.mark.parametrize("stray", [3.0, 999.0])
+def test_finds_a_burst_by_established_accounts(clean, stray):
     ratings = clean.to_frame()
     items = ratings.groupby("item")["rating"].agg(["size", "mean"])
     item = items[items["size"] > 50]["mean"].idxmax()
     users = np.setdiff1d(clean.user_ids, ratings["user"][ratings["item"] == item])[:30]
     times = int(np.quantile(clean.times, 0.7)) + np.arange(30) * 600
     X = added(clean, user=users, item=item, rating=1.0, time=times)
+    X.matrix.data[0] = stray
     assert f1(X, np.isin(X.user_ids, users)) > 0.9
 
 
@@ -115,10 +117,16 @@ def test_works_on_any_scale(scale):
     assert f1(*attacks.AverageAttack(intent="nuke", random_state=0).inject(site)) > 0.9
 
 
-def test_a_stray_rating_does_not_blind_it(clean):
-    X, y = attacks.AverageAttack(random_state=0).inject(clean)
-    X.matrix.data[0] = 99
-    assert f1(Profiles(X.matrix), y) > 0.9
+@pytest.mark.parametrize(
+    ("scale", "stray"), [((1, 5, 1), 99), ((0, 100, 1), 999), ((0, 9, 0), -99)]
+)
+def test_a_stray_rating_does_not_blind_it(scale, stray):
+    site = make_ratings(600, 800, 36_000, scale=scale, random_state=0)
+    X, y = attacks.AverageAttack(random_state=0).inject(site)
+    X.matrix.data[0] = stray
+    detector = CampaignDetector().fit(Profiles(X.matrix))
+    assert f1_score(y, detector.labels_) > 0.9
+    assert detector.campaigns_["intent"].tolist() == ["push"]
 
 
 @pytest.mark.parametrize("shape", [(600, 800, 36_000), (5000, 600, 15_000)])
