@@ -11,6 +11,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from skshill._fitting import forget_fit
 from skshill._sklearn import Interval, fit_context
+from skshill.detectors._named import named_rows
 from skshill.detectors.campaigns._ballots import Ballots
 from skshill.detectors.campaigns._reasons import Reasons
 from skshill.detectors.campaigns._search import find_campaigns
@@ -130,13 +131,7 @@ class CampaignDetector(ProfilesInputMixin, BaseEstimator):
             rows = np.flatnonzero(self.labels_)
             rows = rows[np.argsort(-self.scores_[rows], kind="stable")]
         else:
-            wanted = list(users) if pd.api.types.is_list_like(users) else [users]
-            rows, missing = ids.get_indexer_non_unique(wanted)
-            if len(missing):
-                raise ValueError(
-                    f"users names {wanted[missing[0]]!r}, who was not seen in fit. Pass user ids, "
-                    f"such as {ids[:3].tolist()}."
-                )
+            rows = named_rows(users, ids, "was not seen in fit")
         texts = [self._reasons.tell(row, self.campaign_of_[row]) for row in rows.tolist()]
         return pd.Series(texts, ids[rows], str, "reason")
 

@@ -12,6 +12,7 @@ from skshill._fitting import forget_fit
 from skshill._sklearn import fit_context
 from skshill.detectors._caution import FALSE_ALARM_RATE, Caution
 from skshill.detectors._log_odds import BaseLogOddsClassifier
+from skshill.detectors._named import named_rows
 from skshill.detectors.campaigns import CampaignDetector
 from skshill.detectors.shilling._leads import LeadLearner
 from skshill.detectors.shilling._lesson import Lesson, Users
@@ -145,7 +146,8 @@ class ShillingClassifier(BaseLogOddsClassifier):
     def decision_function(self, X: ProfilesLike) -> Floats:
         """Return each user's log-odds of ``classes_[1]``.
 
-        A user who was labelled in ``fit`` gets a second opinion, not their label back.
+        A user who was labelled in ``fit`` gets a second opinion, not their label back. Equal
+        profiles share one score, which may reflect the label of any of them.
         """
         odds = self._attack_odds(*self._line_up(X))
         return -odds if self._attack == 0 else odds
@@ -165,13 +167,7 @@ class ShillingClassifier(BaseLogOddsClassifier):
         if users is None:
             rows = np.argsort(-odds, kind="stable")[: (odds > 0).sum()]
         else:
-            wanted = list(users) if pd.api.types.is_list_like(users) else [users]
-            rows, missing = ids.get_indexer_non_unique(wanted)
-            if len(missing):
-                raise ValueError(
-                    f"users names {wanted[missing[0]]!r}, who is not in X. Pass user ids, such as "
-                    f"{ids[:3].tolist()}."
-                )
+            rows = named_rows(users, ids, "is not in X")
         texts = self._tell(profiles[rows], twins[rows], odds[rows] > 0)
         return pd.Series(texts, ids[rows], str, "reason")
 
