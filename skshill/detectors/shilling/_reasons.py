@@ -13,6 +13,7 @@ from skshill.profiles import Profiles
 _MOST_ITEMS_TOLD, _MOST_FACTS_TOLD = 2, 2
 # A fact is told if at most this share of the site's users is as far out, on the attackers' side.
 _TELLING_SHARE = 0.25
+_SPAN = "Its ratings span {:,.1f} days"
 
 
 def tell_accounts(
@@ -20,18 +21,17 @@ def tell_accounts(
 ) -> dict[int, list[str]]:
     """Return, by row, sentences on those of the site's users who are in a campaign."""
     members = rows[detector.campaign_of_[rows] >= 0]
-    ids = detector.evidence_.index[members]
-    texts = detector.explain(ids.unique()).to_dict()
+    ids = detector.evidence_.index
+    names = ids[members].unique()
+    # Ids may repeat, so the texts are matched by row.
+    texts = dict(zip(ids.get_indexer_for(names), detector.explain(names), strict=True))
     verdicts = [
         [f"Verdicts on the campaign's accounts: {attack:,} attack and {genuine:,} genuine."]
         if attack or genuine
         else []
         for attack, genuine in zip(campaigns["n_confirmed"], campaigns["n_cleared"], strict=True)
     ]
-    return {
-        row: [texts[name], *verdicts[detector.campaign_of_[row]]]
-        for row, name in zip(members, ids, strict=True)
-    }
+    return {row: [texts[row], *verdicts[detector.campaign_of_[row]]] for row in members}
 
 
 def tell_target_votes(X: Profiles, row: int, campaigns: pd.DataFrame) -> Iterator[str]:
@@ -39,8 +39,9 @@ def tell_target_votes(X: Profiles, row: int, campaigns: pd.DataFrame) -> Iterato
     stored = slice(*X.matrix.indptr[row : row + 2])
     ratings = dict(zip(X.item_ids[X.matrix.indices[stored]], X.matrix.data[stored], strict=True))
     for campaign in campaigns.itertuples():
+        sign = 1 if campaign.intent == "push" else -1
         for item, mean in zip(campaign.targets, campaign.mean_with, strict=True):
-            if item in ratings and (ratings[item] >= mean) == (campaign.intent == "push"):
+            if item in ratings and sign * (ratings[item] - mean) >= 0:
                 yield (
                     f"It rated item {item} at {ratings[item]:g}, the target of a {campaign.intent} "
                     f"campaign of {campaign.n_accounts:,} accounts."
@@ -68,9 +69,7 @@ def _facts(company: Company) -> dict[str, Floats]:
         "Its items have {:,.1f} other raters on average": mean(n_others, ones),
     }
     if X.times is not None:
-        measures["Its ratings span {:,.1f} days"] = np.where(
-            X.lengths > 1, company.lifetimes(), np.nan
-        )
+        measures[_SPAN] = np.where(X.lengths > 1, company.lifetimes(), np.nan)
     return {wording: values.round(9) for wording, values in measures.items()}
 
 
@@ -127,10 +126,9 @@ class Reasons:
             if not np.isnan(value):
                 below = np.searchsorted(ordered, value, "left" if is_high else "right")
                 share = (len(ordered) - below if is_high else below) / len(ordered)
-                found.append((share, wording.format(value), "high" if is_high else "low"))
+                users = "users with several ratings" if wording == _SPAN else "users"
+                rank = f"{share:.1%} of {users} are at least as {'high' if is_high else 'low'}"
+                found.append((share, f"{wording.format(value)} ({rank})."))
         found.sort()
         telling = [fact for fact in found if fact[0] <= _TELLING_SHARE] or found[:1]
-        return [
-            f"{text} ({share:.1%} of users are at least as {end})."
-            for share, text, end in telling[:_MOST_FACTS_TOLD]
-        ]
+        return [text for _, text in telling[:_MOST_FACTS_TOLD]]

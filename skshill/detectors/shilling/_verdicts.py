@@ -30,6 +30,9 @@ class Verdicts(NamedTuple):
 def read_verdicts(X: Profiles, y: ArrayLike | None, pos_label: Any) -> Verdicts:
     """Check ``y``. Beside -1, labels of 0 and 1 may be of one class only, or absent."""
     given = None if y is None else column_or_1d(y, warn=True)
+    if given is not None and given.dtype == object and set(given) - {0, 1} == {-1}:
+        # What pandas makes of booleans once their gaps are filled with -1.
+        given = given.astype(np.int64)
     values = np.full(len(X), -1)
     if given is not None and set(pd.unique(given)) in ({-1}, {-1, 0}, {-1, 1}):
         classes, real = np.array([0, 1]), ~X.injected

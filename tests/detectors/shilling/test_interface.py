@@ -2,11 +2,13 @@ import pickle
 import re
 
 import numpy as np
+import pandas as pd
 import pytest
 from scipy import sparse
 
 from skshill import Profiles, ShillingClassifier
 from skshill.attacks import RandomAttack
+from skshill.datasets import make_ratings
 
 
 @pytest.fixture(scope="module")
@@ -90,6 +92,13 @@ def test_pos_label_names_the_attack_class(genuine, attack, fitted):
     assert np.array_equal(named.predict(new) == attack, model.predict(new) == 1)
 
 
+def test_booleans_whose_gaps_were_filled_are_verdicts(planted):
+    X, y = planted
+    labels = pd.Series({0: False, len(X) - 1: True}).reindex(range(len(X))).fillna(-1)
+    assert labels.dtype == object
+    assert ShillingClassifier().fit(X, labels).score(X, y) > 0.98
+
+
 def test_injected_rows_take_the_attack_label(clean):
     X = RandomAttack(random_state=0).fit_transform(clean)
     model = ShillingClassifier(pos_label="fake").fit(X, ["real"] * len(clean))
@@ -167,3 +176,31 @@ def test_reasons_quote_the_campaign_and_its_verdicts(planted, only):
     assert (np.diff(model.decision_function(X)[reasons.index]) <= 0).all()
     with pytest.raises(ValueError, match="who is not in X"):
         model.explain(X, "nobody")
+
+
+def test_reasons_go_to_the_right_row_where_ids_repeat(planted, only):
+    X, y = planted
+    X = Profiles(X.matrix, times=X.times, user_ids=np.arange(len(X)) % 100)[::-1]
+    reasons = ShillingClassifier().fit(X, only(y[::-1], [])).explain(X)
+    assert len(reasons) > 35
+    assert reasons.str.startswith("One of").all()
+
+
+def test_a_later_account_is_told_of_a_target_that_only_fakes_rated(clean):
+    X, y = RandomAttack(n_fakes=40, targets=7, intent="nuke", random_state=0).inject(clean)
+    X = X.keep_ratings((X.matrix.indices != 7) | np.repeat(y == 1, X.lengths))
+    model = ShillingClassifier().fit(X[:-1], np.full(len(X) - 1, -1))
+    assert "item 7 at 1, the target of a nuke" in model.explain(X[-1:], X.user_ids[-1]).iloc[0]
+
+
+def test_a_span_is_ranked_among_the_users_who_have_one():
+    X = make_ratings(2000, 200, 4000, random_state=0)
+    y = (X.lengths > 2) & (np.arange(len(X)) % 4 == 0)
+    X.times = np.where(np.repeat(y, X.lengths), X.times.max(), X.times)
+    assert (X.lengths == 1).mean() > 0.3
+    reasons = ShillingClassifier().fit(X, y).explain(X)
+    claims = reasons.str.extract(r"days \(([\d.]+)% of users with several ratings .* as low")[0]
+    spans = X.to_frame().groupby("user")["time"].agg(np.ptp)[X.lengths > 1]
+    assert claims.notna().any()
+    for user, claim in claims.dropna().items():
+        assert float(claim) == pytest.approx(100 * (spans <= spans[user]).mean(), abs=0.051)
