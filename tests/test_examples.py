@@ -51,3 +51,13 @@ def test_the_attacks_page_plants_its_own_model():
 
 def test_the_baselines_page_learns_from_few_labels():
     assert run_page("docs/baselines.md").f1.min() > 0.9
+
+
+def test_the_campaigns_page_finds_its_attack():
+    page = run_page("docs/campaigns.md")
+    assert f1_score(page.y, page.detector.labels_) > 0.9
+
+
+def test_the_classifier_page_finds_the_rest_from_three_verdicts():
+    page = run_page("docs/classifier.md")
+    assert f1_score(page.truth, page.classifier.transduction_) > 0.9

@@ -34,7 +34,7 @@ class Journal:
             self._file.append({"evaluation": key, "version": VERSION, "rows": kept})
 
     def _take(self, number: int, job: Any) -> str | None:
-        key, version = job["evaluation"], job.get("version", 1)
+        key, version = job["evaluation"], job["version"]
         if version != VERSION:
             return f"has format version {version} at line {number}, but {VERSION} is needed"
         self.rows[key] = [dict(row) for row in job["rows"]]
