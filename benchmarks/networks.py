@@ -1,9 +1,10 @@
-"""Time CNN-SAD and DL-DRA against the same networks as stock Keras layers.
+"""Time the networks against the same networks as stock Keras layers.
 
 python benchmarks/networks.py [SUITE ...] [--data FOLDER]
 
 The baseline is `to_keras()` with fresh weights and a plain `fit` or `predict`, on dense images
-that were drawn before its clock started. Our time includes the input checks and the drawing.
+that were drawn before its clock started. Our time includes the input checks, the drawing and
+the rating dropout, which the baseline is spared.
 FOLDER holds amazon-spam and ml-1m. By default it is $SKSHILL_DATA; without either, they are
 downloaded.
 """
@@ -18,12 +19,12 @@ import keras
 import numpy as np
 from sklearn.model_selection import ParameterSampler
 
-from skshill import CNNSADClassifier, DLDRAClassifier
+from skshill import CNNLSTMClassifier, CNNSADClassifier, DLDRAClassifier
 from skshill.attacks import AverageAttack
 from skshill.datasets import fetch_amazon_spam, fetch_movielens, make_ratings
 from skshill.evaluation import paper_split
 
-NAMES = {CNNSADClassifier: "CNN-SAD", DLDRAClassifier: "DL-DRA"}
+NAMES = {CNNSADClassifier: "CNN-SAD", DLDRAClassifier: "DL-DRA", CNNLSTMClassifier: "CNN-LSTM"}
 
 
 def amazon_training_set(folder):
@@ -40,6 +41,7 @@ def paper(folder):
     data = amazon_training_set(folder)
     yield "Amazon", data, CNNSADClassifier(84, "tanh", 87, 25)
     yield "Amazon", data, DLDRAClassifier(84, "elu", 14, 15)
+    yield "Amazon", data, CNNLSTMClassifier(4, "tanh", 32, 3)
 
 
 def movielens(folder):
@@ -59,7 +61,7 @@ def extremes(_):
 def random_points(folder):
     data = amazon_training_set(folder)
     for seed, network in enumerate([CNNSADClassifier, DLDRAClassifier]):
-        for params in ParameterSampler(network.search_space(), n_iter=6, random_state=seed):
+        for params in ParameterSampler(network.search_space(), n_iter=2, random_state=seed):
             yield "Amazon", data, network(**params)
 
 

@@ -96,7 +96,7 @@ def main():
     parser.add_argument("--methods", nargs="+", metavar="NAME", help="by default, all")
     parser.add_argument("--max-candidates", type=int, default=16, help="for each HHO search")
     parser.add_argument("--tuning-size", type=float, default=0.25, help="of the training set")
-    add_options(parser, "movielens", n_seeds=3)
+    add_options(parser, "movielens", n_seeds=2)
     options = parser.parse_args()
     methods = paper_methods(options.max_candidates) | controls() | our_methods()
     if not set(options.methods or methods) <= set(methods):

@@ -10,6 +10,7 @@ import argparse
 import os
 import time
 from functools import partial
+from pathlib import Path
 from timeit import timeit
 
 import numpy as np
@@ -35,8 +36,8 @@ def timed(network, **options):
 def keep_to_cores(n_cores):
     """Confine this process's threads, and what they start. It works on Linux only."""
     cores = sorted(os.sched_getaffinity(0))[:n_cores]
-    for thread in os.listdir("/proc/self/task"):
-        os.sched_setaffinity(int(thread), cores)
+    for thread in Path("/proc/self/task").iterdir():
+        os.sched_setaffinity(int(thread.name), cores)
 
 
 def optimiser():
@@ -66,7 +67,9 @@ def stock():
     print(f"  The search took as long as {seconds / one_fit:.1f} stock fits")
     tried = pd.DataFrame(search.cv_results_["params"])
     longest = tried.groupby(["size", "activation", "batch_size"])["epochs"].max()
-    print(f"  Sharing runs would save {1 - longest.sum() / tried['epochs'].sum():.0%} of the epochs")
+    print(
+        f"  Sharing runs would save {1 - longest.sum() / tried['epochs'].sum():.0%} of the epochs"
+    )
 
 
 def workers():
