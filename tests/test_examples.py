@@ -18,7 +18,7 @@ def f1_scores(printed):
 def test_the_amazon_example_reports_the_test_users(real_data, monkeypatch, capsys):
     options = ["--source", str(real_data("amazon-spam")), "--network=cnn-sad", "--max-candidates=3"]
     monkeypatch.setattr(sys, "argv", ["amazon.py", *options])
-    runpy.run_path(ROOT / "examples/amazon.py", run_name="__main__")
+    runpy.run_path(str(ROOT / "examples/amazon.py"), run_name="__main__")
     (f1,) = f1_scores(capsys.readouterr().out)
     assert f1 > 0.8
 
