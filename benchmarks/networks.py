@@ -61,7 +61,7 @@ def extremes(_):
 def random_points(folder):
     data = amazon_training_set(folder)
     for seed, network in enumerate([CNNSADClassifier, DLDRAClassifier]):
-        for params in ParameterSampler(network.search_space(), n_iter=2, random_state=seed):
+        for params in ParameterSampler(network.search_space(), n_iter=6, random_state=seed):
             yield "Amazon", data, network(**params)
 
 
