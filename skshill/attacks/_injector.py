@@ -90,7 +90,7 @@ class Injector(ProfilesInputMixin, TransformerMixin, BaseEstimator, metaclass=AB
     @fit_context(prefer_skip_nested_validation=True)
     def _plant(self, X: ProfilesLike, *, as_campaign: bool) -> Profiles:
         X = check_profiles(self, X, reset=True)
-        site = Site(X[~X.injected] if X.injected.any() else X, whole_catalogue=as_campaign)
+        site = Site(X.without_injected(), whole_catalogue=as_campaign)
         n_ratings = self._expected_ratings(site)
         if n_ratings > MOST_RATINGS:
             raise ValueError(

@@ -171,6 +171,10 @@ class Profiles:
         subset.injected = self.injected[rows]
         return subset
 
+    def without_injected(self) -> Self:
+        """Return the users who were not injected, without a copy where that is everyone."""
+        return self[~self.injected] if self.injected.any() else self
+
     def keep_ratings(self, kept: NDArray[np.bool_]) -> Self:
         """Return the same users and items, with only the stored ratings where ``kept`` is true."""
         subset = copy(self)

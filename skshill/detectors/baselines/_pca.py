@@ -76,9 +76,7 @@ class PCAVarSelectDetector(ProfilesInputMixin, BaseEstimator):
         ``y`` is ignored, and so are the rows that an attack earlier in a pipeline injected.
         """
         forget_fit(self)
-        profiles = as_profiles(X)
-        real = profiles[~profiles.injected] if profiles.injected.any() else profiles
-        profiles = check_profiles(self, real, reset=True)
+        profiles = check_profiles(self, as_profiles(X).without_injected(), reset=True)
         loadings = user_loadings(encode_ratings(profiles, profiles.scale), int(self.n_components))
         is_active = profiles.lengths > 0
         self.scores_ = np.where(is_active, -(loadings**2).sum(axis=1), -1.0)

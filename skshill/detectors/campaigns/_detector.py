@@ -84,10 +84,7 @@ class CampaignDetector(ProfilesInputMixin, BaseEstimator):
         ``y`` is ignored, and so are the rows that an attack earlier in a pipeline injected.
         """
         forget_fit(self)
-        profiles = as_profiles(X)
-        if profiles.injected.any():
-            profiles = profiles[~profiles.injected]
-        profiles = check_profiles(self, profiles, reset=True)
+        profiles = check_profiles(self, as_profiles(X).without_injected(), reset=True)
         ballots = Ballots(profiles)
         self._signs, self._edges = Signs(profiles, ballots), ballots.edges
         traits = Traits(profiles, ballots)

@@ -64,10 +64,7 @@ class BaseHMMDetector(ProfilesInputMixin, BaseEstimator, ABC):
         ``y`` is ignored, and so are the rows that an attack earlier in a pipeline injected.
         """
         forget_fit(self)
-        profiles = as_profiles(X)
-        if profiles.injected.any():
-            profiles = profiles[~profiles.injected]
-        profiles = check_profiles(self, profiles, reset=True)
+        profiles = check_profiles(self, as_profiles(X).without_injected(), reset=True)
         sequences = user_rating_item_sequences(profiles, self.n_features_in_)
         self._fit_hmm(sequences)
         users = self._decode(profiles, sequences)
