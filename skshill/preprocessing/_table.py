@@ -1,0 +1,104 @@
+"""UserFeatures."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from skshill.preprocessing._columns import COLUMNS
+from skshill.preprocessing._keys import Keys, item_keys, user_keys
+from skshill.preprocessing._overlap import Nearest, find_nearest
+from skshill.preprocessing._population import Block, Mask, Population
+from skshill.profiles import ProfilesLike, as_profiles
+
+
+class UserFeatures:
+    """The table of per-user features. A column is computed when it is first read, and then kept.
+
+    No value depends on ids or on the order of users or items, beyond rounding.
+
+    Parameters
+    ----------
+    X : Profiles, sparse matrix, array or wide DataFrame of shape (n_users, n_items)
+    population : Population, default=None
+        The ``population`` of another table, against which each user of ``X`` is measured as if
+        they were the only addition. Its items must be the first columns of ``X``, as
+        ``check_profiles(keep_new_items=True)`` leaves them. By default ``X`` is the population.
+    is_new : bool or ndarray of shape (n_users,), default=True
+        False for users whom the given ``population`` already holds.
+
+    Attributes
+    ----------
+    X : Profiles
+    population : Population
+        The per-item statistics. ``population.without_ratings()`` is small enough to keep.
+
+    Examples
+    --------
+    >>> table = UserFeatures([[5, 3, 0], [3, 0, 1], [1, 5, 2]])
+    >>> table["mean_item_count"].round(2)
+    array([2.5 , 2.5 , 2.33])
+    >>> UserFeatures([[4, 0, 0]], table.population)["mean_item_count"]
+    array([4.])
+    """
+
+    def __init__(
+        self, X: ProfilesLike, population: Population | None = None, *, is_new: bool | Mask = True
+    ) -> None:
+        self.X, self._is_whole = as_profiles(X), population is None
+        self.population = population or Population(self.X)
+        self._is_new = False if self._is_whole else is_new
+        self._columns: dict[str, NDArray[Any]] = {}
+        if self.X.shape[1] < (n_items := len(self.population.counts) - 1):
+            raise ValueError(
+                f"X has {self.X.shape[1]} items, but the population has {n_items}. Put the "
+                "population's items first, in the same order."
+            )
+
+    def __getitem__(self, name: str) -> NDArray[Any]:
+        """Return a column, of shape (n_users,)."""
+        if name in Nearest._fields and name not in self._columns:
+            if not self._is_whole:
+                raise ValueError(
+                    f"{name} compares whole profiles, which a population's statistics do not "
+                    "hold. Make one table of the old and the new users."
+                )
+            self._columns |= find_nearest(self.population, self.user_keys)._asdict()
+        if name not in self._columns:
+            self._columns[name] = self._measure(_formula(name))
+        return self._columns[name]
+
+    def to_frame(self, names: Sequence[str]) -> pd.DataFrame:
+        """Return columns that are computed in one pass, which is quicker, and are not kept."""
+        formulas = {name: _formula(name) for name in names if name not in Nearest._fields}
+        columns = {
+            name: np.zeros(len(self.X)) if name in formulas else self[name] for name in names
+        }
+        for block in self.population.blocks(self.X, self._is_new):
+            for name, formula in formulas.items():
+                columns[name][block.rows] = formula(block)
+        return pd.DataFrame(columns, copy=False)
+
+    @property
+    def user_keys(self) -> Keys:
+        """A hash of each user's surroundings in the graph of who rated what."""
+        if "key" not in self._columns:
+            self._columns["key"] = self._measure(user_keys)
+        return self._columns["key"]
+
+    @property
+    def item_keys(self) -> Keys:
+        """A hash of the surroundings of each of the population's items."""
+        return self.population.get(item_keys, 2)[:-1]
+
+    def _measure(self, formula: Callable[[Block], NDArray[Any]]) -> NDArray[Any]:
+        return np.concatenate([*map(formula, self.population.blocks(self.X, self._is_new))])
+
+
+def _formula(name: str) -> Callable[[Block], NDArray[Any]]:
+    if name not in COLUMNS:
+        names = ", ".join([*COLUMNS, *Nearest._fields])
+        raise KeyError(f"{name!r} is not a feature. Choose from {names}.")
+    return COLUMNS[name]
