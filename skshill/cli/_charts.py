@@ -6,9 +6,9 @@ import numpy as np
 import pandas as pd
 
 from skshill.cli._files import day
-from skshill.profiles import Scale
+from skshill.profiles import Levels
 
-_MOST_LEVELS = 11
+_MOST_TICKS = 11
 _N_PERIODS = 60
 _N_LINE_POINTS = 240
 _LARGEST_RADIUS, _SMALLEST_RADIUS = 17, 2.2
@@ -22,6 +22,7 @@ class Bubble(NamedTuple):
     radius: float
     is_campaign: bool
     n_ratings: int
+    label: str
 
 
 class Timeline(NamedTuple):
@@ -41,42 +42,40 @@ class Bar(NamedTuple):
     unit: float
 
 
-def levels_of(scale: Scale) -> np.ndarray:
-    """Return the ratings that a chart tells apart: all of them, unless there are too many."""
-    span = scale.highest - scale.lowest
-    n_levels = round(span / scale.step) + 1 if scale.step else _MOST_LEVELS
-    return np.linspace(scale.lowest, scale.highest, min(n_levels, _MOST_LEVELS) if span else 1)
-
-
-def bars(ratings: pd.DataFrame, scale: Scale) -> list[Bar]:
+def bars(ratings: pd.DataFrame, levels: Levels) -> list[Bar]:
     """Count an item's ratings by level, the highest first. ``ratings`` is as for `timeline`."""
-    levels = levels_of(scale)
-    places, is_campaign = _nearest(levels, ratings["rating"]), ratings["is_campaign"].to_numpy()
+    places, is_campaign = levels.index(ratings["rating"]), ratings["is_campaign"].to_numpy()
     others, campaign = (
         np.bincount(places[side], minlength=len(levels)) for side in (~is_campaign, is_campaign)
     )
     unit = 100 / (others + campaign).max()
-    rows = zip(levels[::-1], others[::-1], campaign[::-1], strict=True)
-    return [Bar(f"{level:.3g}", n_others, n_theirs, unit) for level, n_others, n_theirs in rows]
+    rows = zip(_labels(levels), others, campaign, strict=True)
+    return [Bar(*row, unit) for row in rows][::-1]
 
 
-def timeline(ratings: pd.DataFrame, scale: Scale) -> Timeline:
+def timeline(ratings: pd.DataFrame, levels: Levels) -> Timeline:
     """Lay out one item's ratings, given as the columns time, rating and is_campaign."""
-    ratings, levels = ratings.sort_values("time"), levels_of(scale)
+    ratings, labels = ratings.sort_values("time"), _labels(levels)
+    lowest, highest = levels.values[[0, -1]]
     first, last = ratings["time"].iloc[[0, -1]].astype(float)
 
     def height(rating: Any) -> Any:
-        return 100 * (scale.highest - rating) / (scale.highest - scale.lowest or 1)
+        return 100 * (highest - np.clip(rating, lowest, highest)) / (highest - lowest or 1)
 
     x = 100 * (ratings["time"] - first) / (last - first) if last > first else 50.0
-    ratings = ratings.assign(x=x, y=height(levels[_nearest(levels, ratings["rating"])]))
+    ratings = ratings.assign(
+        x=x, y=height(ratings["rating"]), level=levels.index(ratings["rating"])
+    )
     period = (ratings["x"] * _N_PERIODS / 100).round().rename("period")
-    groups = ratings.groupby(["is_campaign", "y", period])["x"].agg(["mean", "size"])
+    groups = ratings.groupby(["is_campaign", "level", period]).agg(
+        x=("x", "mean"), y=("y", "mean"), size=("x", "size")
+    )
     growth = min(_LARGEST_RADIUS / np.sqrt(groups["size"].max()), 3)
     bubbles = [
-        Bubble(middle, y, max(growth * np.sqrt(size), _SMALLEST_RADIUS), is_campaign, size)
-        for (is_campaign, y, _), middle, size in groups.itertuples()
+        Bubble(x, y, max(growth * np.sqrt(size), _SMALLEST_RADIUS), is_theirs, size, labels[level])
+        for (is_theirs, level, _), x, y, size in groups.itertuples()
     ]
+    ticks = levels.values if len(levels) <= _MOST_TICKS else np.linspace(lowest, highest, 5)
 
     def running_mean(rows: pd.DataFrame) -> str:
         line = pd.DataFrame({"x": rows["x"], "y": height(rows["rating"].expanding().mean())})
@@ -93,9 +92,17 @@ def timeline(ratings: pd.DataFrame, scale: Scale) -> Timeline:
         running_mean(ratings),
         running_mean(ratings[~ratings["is_campaign"]]),
         [(at, day(first + (last - first) * at / 100)) for at in (0, 50, 100)],
-        [(height(level), f"{level:.3g}") for level in levels],
+        [(height(tick), _rounded(tick)) for tick in ticks],
     )
 
 
-def _nearest(levels: np.ndarray, ratings: pd.Series) -> np.ndarray:
-    return np.searchsorted((levels[1:] + levels[:-1]) / 2, ratings.to_numpy())
+def _labels(levels: Levels) -> list[str]:
+    """Name each level by its rating, or by the range of its ratings."""
+    return [
+        f"{low:g}" if low == high else f"{_rounded(low)} to {_rounded(high)}"
+        for low, high in zip(levels.lows, levels.highs, strict=True)
+    ]
+
+
+def _rounded(rating: float) -> str:
+    return f"{rating:.3g}" if abs(rating) < 100 else f"{rating:.0f}"

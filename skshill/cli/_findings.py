@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from skshill._words import count
 from skshill.cli._detection import Ints, Opinion
 from skshill.evaluation import campaign_effects
-from skshill.profiles import Profiles
+from skshill.profiles import Levels, Profiles
 
 _USER_COLUMNS = ["id", "score", "flag", "campaign", "reasons", "verdict"]
 _CAMPAIGN_COLUMNS = [
@@ -32,6 +32,10 @@ class Findings:
     @cached_property
     def flags(self) -> NDArray[np.bool_]:
         return np.where(self.y < 0, self.opinion.flags, self.y == 1)
+
+    @cached_property
+    def levels(self) -> Levels:
+        return Levels.of(self.X.matrix.data)
 
     @property
     def is_open(self) -> NDArray[np.bool_]:

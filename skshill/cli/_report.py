@@ -115,8 +115,8 @@ def _charts(ratings: pd.DataFrame, findings: Findings) -> dict[str, Any]:
     return {
         "n_ratings": len(ratings),
         "n_campaign": ratings["is_campaign"].sum(),
-        "bars": bars(ratings, X.scale),
-        "timeline": None if X.times is None else timeline(ratings, X.scale),
+        "bars": bars(ratings, findings.levels),
+        "timeline": None if X.times is None else timeline(ratings, findings.levels),
     }
 
 

@@ -7,11 +7,14 @@ from skshill.profiles._labels import (
     check_partial_labels,
     check_weights,
 )
+from skshill.profiles._levels import Levels
 from skshill.profiles._long import RepeatedRatingsWarning
 from skshill.profiles._profiles import Profiles
+from skshill.profiles._rescale import on_one_scale
 from skshill.profiles._scale import Scale
 
 __all__ = [
+    "Levels",
     "Profiles",
     "ProfilesInputMixin",
     "ProfilesLike",
@@ -23,4 +26,5 @@ __all__ = [
     "check_partial_labels",
     "check_profiles",
     "check_weights",
+    "on_one_scale",
 ]

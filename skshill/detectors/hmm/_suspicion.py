@@ -8,7 +8,7 @@ from scipy import sparse
 from scipy.special import entr
 
 from skshill.detectors.hmm._passes import Floats
-from skshill.profiles import Profiles, Scale
+from skshill.profiles import Levels, Profiles, Scale
 
 # A continuous scale is read as this many levels, which is what half stars give.
 _MOST_LEVELS = 10
@@ -50,9 +50,9 @@ def user_matching_degree(path_log_probabilities: Floats, lengths: NDArray[np.int
 
 def item_entropy(X: Profiles) -> Floats:
     """Step 3 (IE): the entropy in bits of each item's ratings; 0 for an item with none."""
-    levels, n_levels = rating_levels(X.matrix.data, X.scale)
-    cells = X.matrix.indices.astype(np.intp) * n_levels + levels
-    counts = np.bincount(cells, minlength=X.shape[1] * n_levels).reshape(-1, n_levels)
+    levels = Levels.of(X.matrix.data)
+    cells = X.matrix.indices.astype(np.intp) * len(levels) + levels.index(X.matrix.data)
+    counts = np.bincount(cells, minlength=X.shape[1] * len(levels)).reshape(X.shape[1], -1)
     shares = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)
     return entr(shares).sum(axis=1) / np.log(2)
 
