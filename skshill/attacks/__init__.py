@@ -12,6 +12,7 @@ from skshill.attacks._models import (
     RandomAttack,
     ReverseBandwagonAttack,
 )
+from skshill.attacks._ring import RingAttack
 from skshill.attacks._segment import SegmentAttack
 
 __all__ = [
@@ -26,5 +27,6 @@ __all__ = [
     "PowerUserAttack",
     "RandomAttack",
     "ReverseBandwagonAttack",
+    "RingAttack",
     "SegmentAttack",
 ]

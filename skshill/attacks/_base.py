@@ -20,6 +20,8 @@ SHARE = Interval(Real, 0, 1, closed="right")
 _DEFAULT_ATTACK_SIZE = 0.1
 # Items of weight 0 are drawn only when a profile is too long for the others.
 _LAST_RESORT = 1e-15
+# Weights must be positive, but an item of this weight comes after every other.
+_NEVER = 1e-100
 
 
 class BaseAttack(Injector):
@@ -194,7 +196,11 @@ class BaseAttack(Injector):
         self.n_fakes_ = n_fakes
         self.targets_ = site.X.item_ids[np.unique(targets)]
         self.selected_ = site.X.item_ids[np.unique(on_selected.indices)]
-        return Fakes(matrix, None if clock is None else clock.stamp(matrix, ticks))
+        times = None if clock is None else clock.stamp(matrix, ticks)
+        return Fakes(matrix, times, np.full(n_fakes, -1))
+
+    def _default_n_targets(self, site: Site) -> int:
+        return 1
 
     def _sizes(self, site: Site) -> tuple[int, int, int, int | None]:
         """Return the numbers of fakes, targets and selected items, and the length if it is set."""
@@ -207,8 +213,9 @@ class BaseAttack(Injector):
                 raise ValueError(f"{one} and {other} say the same thing: set one of them to None.")
         share = self.attack_size or _DEFAULT_ATTACK_SIZE
         n_fakes = int(self.n_fakes or max(round(share * len(site.X)), 1))
-        n_targets = int(self.n_targets or 1)
-        if self.targets is not None:
+        if self.targets is None:
+            n_targets = int(self.n_targets or self._default_n_targets(site))
+        else:
             n_targets = len(find_targets(site.X, self.targets))
         if n_targets > site.n_items:
             raise ValueError(
@@ -266,10 +273,13 @@ class BaseAttack(Injector):
         fixed: sparse.csr_array,
         opening: tuple[NDArray[Any], NDArray[Any]] | None,
         rng: np.random.Generator,
+        barred: NDArray[Any] | None = None,
     ) -> sparse.csr_array:
         copied = self._copy_fillers(site, donors, counts, fixed, rng)
         n_drawn = counts - np.diff(copied.indptr)
         weights = self._filler_weights(site) + _LAST_RESORT * (site.counts + 1e-3)
+        if barred is not None:
+            weights[barred] = _NEVER
         items = draw_distinct(n_drawn, weights, rng, taken=merge(fixed, copied), opening=opening)
         drawn = to_rows(self._rate_fillers(site, items, rng), items, n_drawn, site.n_items)
 

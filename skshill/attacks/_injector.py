@@ -27,6 +27,8 @@ from skshill.profiles import (
 class Fakes(NamedTuple):
     matrix: sparse.csr_array
     times: NDArray[Any] | None
+    #: The real user whose account each fake uses, as a row of the site, or -1 for a new account.
+    hosts: NDArray[np.intp]
 
 
 @dataclass_transform(kw_only_default=True, eq_default=False)
@@ -53,13 +55,13 @@ class Injector(ProfilesInputMixin, TransformerMixin, BaseEstimator, metaclass=AB
         Returns
         -------
         X : Profiles of shape (n_users + n_fakes, n_items)
-            No row is marked as injected.
+            No row is marked as injected. A ring of existing accounts adds to their rows instead.
         y : ndarray of shape (n_users + n_fakes,)
             The fakes are 1, or ``pos_label``.
         """
         X = as_profiles(X)
         planted = self._plant(X, as_campaign=True)
-        labels = _label(planted, len(X), y, self.pos_label)
+        labels = _label(planted, X.injected, y, self.pos_label)
         planted.injected[:] = False
         return planted, labels
 
@@ -97,14 +99,12 @@ class Injector(ProfilesInputMixin, TransformerMixin, BaseEstimator, metaclass=AB
         # The salt keeps chained attacks with one seed from making the same fakes.
         rng = make_generator(self._seed(), len(X))
         fakes = self._forge(site, as_campaign, np.ones(site.n_items, bool), rng)
-        return Profiles(
-            sparse.vstack([X.matrix, fakes.matrix], format="csr"),
-            times=None if X.times is None else np.concatenate([X.times, fakes.times]),
-            user_ids=new_ids(X.user_ids, n_fakes, rng),
-            item_ids=X.item_ids if X.has_item_ids else None,
-            scale=X.scale,
-            injected=np.concatenate([X.injected, np.ones(n_fakes, bool)]),
-        )
+        planted, rows = _join(X, fakes, as_campaign, rng)
+        self._record_ids(planted.user_ids[rows])
+        return planted
+
+    def _record_ids(self, user_ids: NDArray[Any]) -> None:
+        """Take the user ids of the fakes that `_forge` made, for any fitted attribute."""
 
     def _seed(self) -> Any:
         return self.random_state
@@ -125,15 +125,54 @@ class Injector(ProfilesInputMixin, TransformerMixin, BaseEstimator, metaclass=AB
         return tags
 
 
-def _label(planted: Profiles, n_given: int, y: ArrayLike | None, pos_label: Any) -> NDArray[Any]:
+def _join(
+    X: Profiles, fakes: Fakes, as_campaign: bool, rng: np.random.Generator
+) -> tuple[Profiles, NDArray[np.intp]]:
+    """Return ``X`` with the fakes in it and marked, and the row of each fake."""
+    has_host = fakes.hosts >= 0
+    hosts = np.flatnonzero(~X.injected)[fakes.hosts[has_host]]
+    is_new = ~(has_host & as_campaign)
+    n_new = int(is_new.sum())
+    rows = len(X) + np.cumsum(is_new) - 1
+    parts: list[tuple[Profiles | Fakes, NDArray[Any]]] = [(X, np.arange(len(X))), (fakes, rows)]
+    if as_campaign:
+        rows[has_host] = hosts
+    elif hosts.size:
+        # A fake for training joins a copy of its host, so that no real row changes.
+        parts.append((X[hosts], rows[has_host]))
+
+    matrix = sparse.vstack([part.matrix for part, _ in parts], format="csr")
+    if hosts.size:
+        owners = np.concatenate([its_rows for _, its_rows in parts]).astype(np.int32)
+        cells = owners.repeat(np.diff(matrix.indptr)), matrix.indices
+        matrix = sparse.coo_array((matrix.data, cells), (len(X) + n_new, X.shape[1]))
+    injected = np.append(X.injected, np.zeros(n_new, bool))
+    injected[rows] = True
+    planted = Profiles(
+        matrix,
+        times=None if X.times is None else np.concatenate([part.times for part, _ in parts]),
+        user_ids=new_ids(X.user_ids, n_new, rng) if n_new else X.user_ids,
+        item_ids=X.item_ids if X.has_item_ids else None,
+        scale=X.scale,
+        injected=injected,
+    )
+    return planted, rows
+
+
+def _label(
+    planted: Profiles, was_injected: NDArray[np.bool_], y: ArrayLike | None, pos_label: Any
+) -> NDArray[Any]:
     if y is None:
         return check_labels(planted, None, pos_label)
-    given, is_real = np.asarray(y), ~planted.injected
+    given, is_real, n_given = np.asarray(y), ~planted.injected, len(was_injected)
     if given.shape[:1] == (n_given,):
-        given = given[is_real[:n_given]]
-    elif given.shape[:1] != (is_real.sum(),):
+        given = given[~was_injected]
+    elif given.shape[:1] != (n_given - was_injected.sum(),):
         raise ValueError(f"X has {n_given} users, but y has shape {given.shape}.")
     unknown = (given == -1) & (given == 0).any()
+    # The users whose accounts the attack took lose their given labels.
+    kept = is_real[:n_given][~was_injected]
+    given, unknown = given[kept], unknown[kept]
     if not unknown.any():
         return check_labels(planted, given, pos_label)
     labels = check_labels(planted, np.where(unknown, 0, given), pos_label)

@@ -94,6 +94,14 @@ class MixedAttack(Injector):
             is_hit[item_ids.get_indexer(attack.targets_)] = True
         self.targets_ = site.X.item_ids[is_hit]
         self.n_fakes_ = sum(attack.n_fakes_ for attack in self.attacks_)
-        matrices, times = zip(*parts, strict=True)
-        matrix = sparse.vstack(matrices, format="csr")
-        return Fakes(matrix, None if site.clock is None else np.concatenate(times))
+        matrices, times, hosts = zip(*parts, strict=True)
+        return Fakes(
+            sparse.vstack(matrices, format="csr"),
+            None if site.clock is None else np.concatenate(times),
+            np.concatenate(hosts),
+        )
+
+    def _record_ids(self, user_ids: NDArray[Any]) -> None:
+        ends = np.cumsum([attack.n_fakes_ for attack in self.attacks_])
+        for attack, its_ids in zip(self.attacks_, np.split(user_ids, ends[:-1]), strict=True):
+            attack._record_ids(its_ids)

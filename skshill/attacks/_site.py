@@ -32,6 +32,8 @@ class Site:
         keep to rated items, or a model would learn that to rate any other is an attack.
     raters : ndarray
         The users with at least one rating.
+    is_host : ndarray of bool of shape (n_users,)
+        The users whom a campaign works through. Each marks its own, so that no two share one.
     """
 
     def __init__(self, X: Profiles, *, whole_catalogue: bool) -> None:
@@ -40,6 +42,7 @@ class Site:
             raise ValueError("X holds no real ratings, so an attack has nothing to imitate.")
         self.X, self.scale, self.n_items, self.lengths = X, X.scale, X.shape[1], X.lengths
         self.raters = np.flatnonzero(self.lengths)
+        self.is_host = np.zeros(len(X), bool)
         self.mean, self.std = ratings.mean(), ratings.std()
         self.counts = np.bincount(items, minlength=self.n_items)
         self.on_offer = (self.counts > 0) | whole_catalogue

@@ -25,6 +25,13 @@ def find_targets(X: Profiles, targets: Any) -> NDArray[np.intp]:
     return np.sort(columns)
 
 
+def eligible_targets(site: Site, intent: str, free: NDArray[np.bool_] | bool) -> NDArray[np.intp]:
+    """Return the free items that are rated, and whose means have room to move."""
+    room = (site.mean - site.item_means) * (1 if intent == "push" else -1)
+    rounding = 1e-9 * (site.std + abs(site.mean))
+    return np.flatnonzero(free & (site.counts > 0) & (room >= -rounding))
+
+
 def draw_targets(
     site: Site,
     intent: str,
@@ -32,11 +39,9 @@ def draw_targets(
     shape: tuple[int, int],
     rng: np.random.Generator,
 ) -> NDArray[np.intp]:
-    """Return rows of distinct targets, from the free items that have room to move."""
+    """Return rows of distinct targets, from the eligible items."""
     n_rows, n_targets = shape
-    room = (site.mean - site.item_means) * (1 if intent == "push" else -1)
-    rounding = 1e-9 * (site.std + abs(site.mean))
-    eligible = np.flatnonzero(free & (site.counts > 0) & (room >= -rounding))
+    eligible = eligible_targets(site, intent, free)
     if len(eligible) < n_targets:
         side = "most" if intent == "push" else "least"
         raise ValueError(

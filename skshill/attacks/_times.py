@@ -57,9 +57,47 @@ class Clock:
         ranks = self._ranks.astype(np.int32)[fakes.indices]
         by_rank = sparse.csr_array((places, ranks, fakes.indptr), fakes.shape)
         by_rank.sort_indices()
-        times = np.empty(fakes.nnz, type(self._origin))
-        times[by_rank.data] = self._origin + ticks * self._tick
-        return times if self._decimals is None else np.round(times, self._decimals)
+        ordered = np.empty_like(ticks)
+        ordered[by_rank.data] = ticks
+        return self._to_times(ordered)
+
+    def within(self, windows: NDArray[np.int64], rng: np.random.Generator) -> NDArray[Any]:
+        """Return a time in each window of `ring`, at the hour of a random real rating."""
+        begins, widths = windows
+        offsets = rng.choice(self._ticks, len(begins)) - begins
+        if self._day:
+            # Without whole days added at random, a site's busy days would repeat in the window.
+            offsets += self._day * rng.integers(1 + self._last // self._day, size=len(begins))
+        return self._to_times(begins + offsets % widths)
+
+    def arrivals(self) -> NDArray[np.int64]:
+        """Return the first tick of each user who has a rating."""
+        return np.minimum.reduceat(self._ticks, np.unique(self._starts)[:-1])
+
+    def width(self, share: float | None, n_days: float = 0) -> int:
+        """Return the ticks in a share of the period, or without one, in ``n_days``."""
+        ticks = n_days * _DAY / float(self._tick) if share is None else share * self._last
+        return int(self._whole_days(max(int(min(ticks, self._last + 1)), 1)))
+
+    def ring(
+        self, pool: NDArray[Any], n_days: float, burst: int | None, rng: np.random.Generator
+    ) -> NDArray[np.int64]:
+        """Return the first tick and the width of each item's window, of shape (2, n_items).
+
+        A window runs from the ring's start, or from the item's release, to the ring's end. With a
+        ``burst``, each item of the ``pool`` gets only that many ticks of it.
+        """
+        duration = self.width(None, n_days)
+        shortest = min(burst or self._day or 1, duration)
+        # The ring lasts until its newest target has been out for a while.
+        earliest = min(self.releases[pool].max() + shortest - duration, self._last)
+        end = self._open(earliest, duration, rng) + duration
+        widths = self._whole_days(np.clip(end - self.releases, shortest, duration))
+        begins = end - widths
+        if burst:
+            begins[pool] += rng.integers(widths[pool] - shortest + 1)
+            widths[pool] = shortest
+        return np.array([begins, widths])
 
     def spread(
         self,
@@ -75,7 +113,7 @@ class Clock:
         """
         ticks, starts = self._borrow(donors, lengths, rng), starts_of(lengths)[:-1]
         first, last = np.minimum.reduceat(ticks, starts), np.maximum.reduceat(ticks, starts)
-        arrivals = np.sort(np.minimum.reduceat(self._ticks, np.unique(self._starts)[:-1]))
+        arrivals = np.sort(self.arrivals())
         low = np.minimum(np.searchsorted(arrivals, earliest), len(arrivals) - 1)
         high = np.searchsorted(arrivals, self._last - (last - first), side="right")
         moves = np.maximum(arrivals[rng.integers(low, np.maximum(high, low + 1))], earliest) - first
@@ -94,14 +132,22 @@ class Clock:
         rng: np.random.Generator,
     ) -> NDArray[np.int64]:
         """Return ticks as `spread` does, but wrapped into a window for each of ``earliest``."""
-        width = max(int(size * self._last), 1)
-        if 0 < self._day <= width:
-            # Whole days keep the donors' hours of the day.
-            width -= width % self._day
-        # A burst comes when the site has traffic: many sites are nearly idle for years.
-        opens = rng.integers(np.searchsorted(self._traffic, earliest), len(self._traffic))
-        begins = np.minimum(self._traffic[opens], self._last + 1 - width)
+        width = self.width(size)
+        begins = self._open(earliest, width, rng)
         return _wrap(self._borrow(donors, lengths, rng), lengths, begins, width)
+
+    def _open(self, earliest: Any, width: int, rng: np.random.Generator) -> Any:
+        # A window opens when the site has traffic: many sites are nearly idle for years.
+        opens = rng.integers(np.searchsorted(self._traffic, earliest), len(self._traffic))
+        return np.minimum(self._traffic[opens], self._last + 1 - width)
+
+    def _whole_days(self, widths: Any) -> Any:
+        # Times that are wrapped into whole days keep their hours of the day.
+        return np.where(widths >= self._day, widths - widths % max(self._day, 1), widths)
+
+    def _to_times(self, ticks: NDArray[np.int64]) -> NDArray[Any]:
+        times = (self._origin + ticks * self._tick).astype(type(self._origin), copy=False)
+        return times if self._decimals is None else np.round(times, self._decimals)
 
     def _borrow(
         self, donors: NDArray[Any], lengths: NDArray[Any], rng: np.random.Generator

@@ -35,7 +35,10 @@ ATTACKS = {
     "power-item": "PowerItemAttack",
     "power-user": "PowerUserAttack",
     "clone": "CloneAttack",
+    "ring": "RingAttack",
+    "hijacked-ring": "RingAttack",
 }
+_ATTACK_SETTINGS = {"hijacked-ring": {"accounts": "existing"}}
 
 
 def make_detector(name: str, seed: int | None, attack_size: float | None) -> Any:
@@ -49,4 +52,4 @@ def make_detector(name: str, seed: int | None, attack_size: float | None) -> Any
 def make_attack(name: str, **parameters: Any) -> Any:
     from skshill import attacks
 
-    return getattr(attacks, ATTACKS[name])(**parameters)
+    return getattr(attacks, ATTACKS[name])(**_ATTACK_SETTINGS.get(name, {}), **parameters)

@@ -95,17 +95,22 @@ def scan(fail_if_flagged: bool, **options: Any) -> None:
 @click.option(
     "--filler-size",
     type=Size(allows_count=True),
-    help="Each fake's other ratings: a share of the items, or a count. By default like real users.",
+    help="Each fake's other ratings: a share of the items, or a count. By default like real users, "
+    "or in a ring, a quarter of its ratings.",
 )
 @_INTENT
 @click.option(
-    "--target", multiple=True, metavar="ITEM", help="Repeatable. By default one is drawn."
+    "--target",
+    multiple=True,
+    metavar="ITEM",
+    help="Repeatable. By default one is drawn, or for a ring, a pool of up to 30.",
 )
 @click.option(
     "--timing",
     type=click.Choice(["burst", "spread"]),
     default="burst",
-    help="In one window (the default), or spread as real users are.",
+    help="In one window (the default), or spread as real users are. A ring has a window for each "
+    "target, or is spread over a year.",
 )
 @_out_option("skshill-attacked")
 @seed_option
@@ -152,7 +157,8 @@ def inject(**options: Any) -> None:
     "filler_sizes",
     type=Size(),
     multiple=True,
-    help="Repeatable. A share of the items. By default fakes are as long as real users.",
+    help="Repeatable. A share of the items. By default fakes are as long as real users, and a "
+    "ring has a quarter of camouflage.",
 )
 @_INTENT
 @click.option(

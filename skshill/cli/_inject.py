@@ -46,12 +46,15 @@ def inject(
     folder.mkdir(parents=True, exist_ok=True)
     write_ratings(attacked, copy)
     write_table(pd.DataFrame({"id": attacked.user_ids, "label": y}).sort_values("id"), labels)
-    say()
-    say(
-        f"Planted {count(y.sum(), 'fake user')} with "
-        f"{count(attacked.matrix.nnz - X.matrix.nnz, 'rating')}, who {intent} item "
-        f"{', '.join(model.targets_)}.",
-        bold=True,
+    added = count(attacked.matrix.nnz - X.matrix.nnz, "rating")
+    planted, meaning = (
+        f"{count(y.sum(), 'fake user')} with {added}",
+        "is planted, 0 was in the file",
     )
+    if len(attacked) == len(X):
+        planted, meaning = f"{added} among {count(y.sum(), 'existing user')}", "has planted ratings"
+    items = "item" if len(model.targets_) == 1 else "items"
+    say()
+    say(f"Planted {planted}, who {intent} {items} {', '.join(model.targets_)}.", bold=True)
     say(f"Ratings: {copy}")
-    say(f"Labels:  {labels} (1 is planted, 0 was in the file)")
+    say(f"Labels:  {labels} (1 {meaning})")

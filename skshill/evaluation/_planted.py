@@ -30,7 +30,8 @@ class _PlantedAttackScorer:
             seed = zlib.crc32(part.astype(np.float64).data, seed)
         attack = clone(self.attack).set_params(random_state=seed)
         attacked, labels = attack.inject(X, y)
-        scorer = self.scorer or make_scorer(f1_score, pos_label=labels[-1])
+        pos_label = 1 if attack.pos_label is None else attack.pos_label
+        scorer = self.scorer or make_scorer(f1_score, pos_label=pos_label)
         if takes_profiles(estimator):
             return scorer(estimator, attacked, labels)
         return scorer(estimator, ToMatrix().fit_transform(attacked), labels)

@@ -77,7 +77,8 @@ def sweep(
     attack_sizes : list of float, default=(0.01, 0.02, 0.05, 0.1)
         The fakes of a test set, as a share of its genuine users.
     filler_sizes : list of float or None, default=(0.01, 0.03, 0.05, 0.1, None)
-        Shares of the items. None makes each fake as long as a real profile.
+        Shares of the items. None makes each fake as long as a real profile, and leaves a ring its
+        ``camouflage``.
     seeds : int or list of int, default=3
         How many, counting from 0, or which.
     protocol : Protocol, default=None
@@ -90,7 +91,8 @@ def sweep(
     fit_on_clean : list of detector names, default=()
         Detectors without labels to fit once, to the genuine training users, and then ``predict``.
     harm : bool, default=False
-        Whether to add the columns of `attack_effect`, averaged over the targets.
+        Whether to add the columns of `attack_effect`, averaged over the targets. Its clean site
+        has no attacker's account, so none of the real ratings of a ring's existing accounts.
     n_jobs : int, default=None
         Parallel fits, through joblib. It does not change the results.
     verbose : int, default=1

@@ -3,8 +3,11 @@ import pytest
 from skshill import attacks
 from skshill.datasets import make_ratings
 
+# The models in which every fake rates every target. Rings have their own tests.
 MODELS = [
-    getattr(attacks, name) for name in attacks.__all__ if name not in ("BaseAttack", "MixedAttack")
+    getattr(attacks, name)
+    for name in attacks.__all__
+    if name not in ("BaseAttack", "MixedAttack", "RingAttack")
 ]
 
 

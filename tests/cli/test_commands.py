@@ -108,6 +108,18 @@ def test_inject_writes_a_copy_and_its_labels(run, site, size):
     assert X[y == 1].to_frame().query("item == 'i3'")["rating"].tolist() == [1] * 22
 
 
+@pytest.mark.parametrize(("attack", "n_new"), [("ring", 12), ("hijacked-ring", 0)])
+def test_rings_are_injected_and_evaluated(run, site, attack, n_new):
+    printed = run("inject", site.clean, f"--attack={attack}", "--attack-size=12").stdout
+    assert ("12 fake users" if n_new else "12 existing users") in printed
+    X, clean = read_ratings("skshill-attacked/ratings.csv"), read_ratings(site.clean)
+    assert read_labels("skshill-attacked/labels.csv", X).sum() == 12
+    assert len(X) == len(clean) + n_new
+    assert len(X.to_frame().merge(clean.to_frame())) == clean.matrix.nnz < X.matrix.nnz
+    options = f"--attack={attack}", "--detector=profile-length", "--repeats=1"
+    assert re.search(rf"{attack}, 10% +\d+%", run("evaluate", site.clean, *options).stdout)
+
+
 def test_inject_overwrites_nothing(run, site):
     run("inject", site.clean, "--out=.")
     before = Path("ratings.csv").read_bytes()
