@@ -99,12 +99,42 @@ def _questionnaire(site: _Site) -> None:
         site.add(users, item, site.rng.normal(site.rng.uniform(0.5, 0.9), 0.2, len(users)), times)
 
 
+def _series(site: _Site) -> None:
+    """Members and newcomers love most parts of a series. Other members like a few of them less."""
+    rng, parts = site.rng, site.new_items(int(site.rng.integers(5, 21)))
+    n_loyal = site.crowd_size(0.01, 0.04)
+    members = site.old_users(n_loyal + site.crowd_size(0.02, 0.08))
+    newcomers = site.new_users(site.crowd_size(0.01, 0.04))
+    fans, others = np.append(members[:n_loyal], newcomers), members[n_loyal:]
+    joined = np.append(site.joined[members[:n_loyal]], site.times(site.first, len(newcomers)))
+
+    rated = rng.random((len(fans), len(parts))) < 0.85
+    rated[:, 0] = True
+    rows, columns = np.nonzero(rated)
+    # Most fans rate the parts in one sitting, a minute apart, and the rest as they get to them.
+    sittings = np.minimum(site.times(joined, len(fans))[rows] + 60 * columns, site.last)
+    at_once = (rng.random(len(fans)) < 0.6)[rows]
+    times = np.where(at_once, sittings, site.times(joined[rows], len(rows)))
+    site.add(fans[rows], parts[columns], site.keen(len(rows)), times)
+
+    rows, columns = np.nonzero(rng.random((len(others), len(parts))) < 2 / len(parts))
+    times = site.times(site.joined[others[rows]], len(rows))
+    site.add(others[rows], parts[columns], rng.normal(0.55, 0.2, len(rows)), times)
+
+    # Half of the newcomers also rate one other item.
+    curious = newcomers[::2]
+    items = rng.choice(site.parts[0]["item"], len(curious))
+    times = site.times(joined[n_loyal::2], len(curious))
+    site.add(curious, items, rng.normal(0.65, 0.2, len(curious)), times)
+
+
 CROWDS: dict[str, Callable[[_Site], None]] = {
     "launch": _launch,
     "polarising": _polarising,
     "fans": _fans,
     "one_review": _one_review,
     "questionnaire": _questionnaire,
+    "series": _series,
 }
 
 

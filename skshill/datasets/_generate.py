@@ -74,7 +74,8 @@ def make_ratings(
         last. ``"launch"``: a rush to praise a new item on its first day. ``"polarising"``: an item
         that communities love or hate. ``"fans"``: a niche that only its admirers rate.
         ``"one_review"``: accounts with one rating, mostly extreme. ``"questionnaire"``: ten items
-        that newcomers rate on joining.
+        that newcomers rate on joining. ``"series"``: fans, members and newcomers, who love most of
+        a series' 5 to 20 parts, often in one sitting, while other users like a few of them less.
     random_state : int, RandomState or None, default=None
 
     Returns

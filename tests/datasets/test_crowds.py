@@ -46,6 +46,20 @@ def test_a_questionnaire_is_answered_whole_and_at_once():
     assert (by_user["time"].nunique() == 1).all()
 
 
+def test_fans_love_most_of_a_series_and_others_like_a_few_parts_less():
+    ratings = crowd("series")
+    series = ratings[ratings["item"] >= N_ITEMS]
+    n_parts, by_user = series["item"].nunique(), series.groupby("user")
+    assert 5 <= n_parts <= 20
+    is_fan = by_user["item"].transform("size") > 0.6 * n_parts
+    fans, others = series[is_fan], series[~is_fan]
+    assert (fans["rating"] == 5).mean() > 0.5
+    assert others["rating"].mean() < fans["rating"].mean() - 0.7
+    assert 0 < (fans["user"] >= N_USERS).mean() < 1
+    assert 0.3 < (fans.groupby("user")["time"].agg(np.ptp) < 3600).mean() < 0.9
+    assert ratings[ratings["item"] < N_ITEMS]["user"].is_unique
+
+
 def test_an_unknown_crowd_is_refused():
     with pytest.raises(ValueError, match=r"'mob'\. Choose among \['launch'"):
         make_ratings(crowds=["mob"])
