@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
-from scipy.stats import false_discovery_control
 from sklearn.base import is_classifier
 
 from skshill._words import count
 from skshill.attacks import AverageAttack, BandwagonAttack, MixedAttack, RandomAttack
 from skshill.cli._catalogue import DETECTORS, make_detector
+from skshill.detectors import conformal_flags
 from skshill.profiles import Profiles
 
 Ints = NDArray[np.int64]
@@ -100,12 +100,9 @@ def _classify(
     is_taught = (y >= 0) | getattr(model, "takes_unknown_labels", False)
     is_taught[held_out] = False
     scores = model.fit(X[is_taught], y[is_taught]).decision_function(X)
-    flags, unjudged = np.zeros(len(X), bool), y < 0
-    if unjudged.any():
-        # Conformal p-values: how rarely a genuine user whom the model never saw scores as high.
-        n_below = np.searchsorted(np.sort(scores[held_out]), scores[unjudged])
-        chances = false_discovery_control(1 - n_below / (len(held_out) + 1))
-        flags[unjudged] = (chances <= _FALSE_DISCOVERY_RATE) & (scores[unjudged] > 0)
+    unjudged = y < 0
+    flags = unjudged & (scores > 0)
+    flags[unjudged] &= conformal_flags(scores[unjudged], scores[held_out], _FALSE_DISCOVERY_RATE)
     if flags.sum() > unjudged.sum() / 2:
         return (
             scores,

@@ -1,5 +1,6 @@
 """Estimators that tell attackers from genuine users."""
 
+from skshill.detectors._calibration import conformal_flags
 from skshill.detectors._planted import PlantedAttackClassifier
 from skshill.detectors.baselines import (
     PCAVarSelectDetector,
@@ -23,4 +24,5 @@ __all__ = [
     "ShillingClassifier",
     "UDHMMDetector",
     "WardpHMMDetector",
+    "conformal_flags",
 ]

@@ -14,7 +14,7 @@ from sklearn.utils.validation import check_is_fitted
 from skshill._fitting import forget_fit
 from skshill._sklearn import HasMethods, fit_context
 from skshill.detectors._base import BaseShillingClassifier
-from skshill.detectors._caution import FALSE_ALARM_RATE, Caution
+from skshill.detectors._calibration import FALSE_ALARM_RATE, Calibration
 from skshill.preprocessing import ToMatrix, takes_profiles
 from skshill.profiles import (
     Profiles,
@@ -122,7 +122,8 @@ class PlantedAttackClassifier(MetaEstimatorMixin, BaseShillingClassifier):
             if name.endswith("sample_weight") and values is not None
         }
         counted = next(iter(weights.values()), np.ones(len(planted)))
-        self._caution, held_out = Caution.plan(planted, labels, counted, self.false_alarm_rate, 0)
+        self._calibration = Calibration(planted, labels, counted, self.false_alarm_rate)
+        held_out = self._calibration.held_out
         fit_params |= {name: values[~held_out] for name, values in weights.items()}
 
         self.classes_ = np.unique(labels)
@@ -133,7 +134,7 @@ class PlantedAttackClassifier(MetaEstimatorMixin, BaseShillingClassifier):
             rows[~held_out], labels[~held_out], **fit_params
         )
         self._shifts = {
-            method: self._caution.shift(self._raw(method, rows[held_out]))
+            method: self._calibration.offset(self._raw(method, rows[held_out]))
             for method in ("decision_function", "predict_proba")
             if held_out.any() and hasattr(self.estimator_, method)
         }
@@ -151,7 +152,7 @@ class PlantedAttackClassifier(MetaEstimatorMixin, BaseShillingClassifier):
         check_is_fitted(self)
         # A user must pass the estimator's own threshold, and also ours where that was raised.
         raised = [method for method, shift in self._shifts.items() if shift]
-        sign = self._caution.sign
+        sign = self._calibration.sign
         mildest = (sign * self._scores(X, "predict", *raised[:1])).min(axis=0)
         return self.classes_[(sign * mildest > 0).astype(np.intp)]
 
@@ -187,7 +188,7 @@ class PlantedAttackClassifier(MetaEstimatorMixin, BaseShillingClassifier):
         # An estimator of ours gets the new items too, and lines them up itself.
         rows = as_profiles(X) if self._to_matrix is None else self._to_matrix.transform(known_items)
         scores = [self._raw(method, rows) + self._shifts.get(method, 0) for method in methods]
-        return self._caution.spare_newcomers(np.array(scores), known_items)
+        return self._calibration.clear_short(np.array(scores), known_items)
 
     def _raw(self, method: str, rows: Any) -> NDArray[np.float64]:
         """Return what a method of the estimator gives, as scores positive for ``classes_[1]``."""

@@ -12,7 +12,7 @@ from sklearn.utils import Tags
 
 from skshill._fitting import forget_fit
 from skshill._sklearn import fit_context
-from skshill.detectors._caution import FALSE_ALARM_RATE, Caution
+from skshill.detectors._calibration import FALSE_ALARM_RATE, Calibration
 from skshill.detectors._log_odds import BaseLogOddsClassifier
 from skshill.profiles import (
     Profiles,
@@ -75,9 +75,8 @@ class BaseBaselineClassifier(BaseLogOddsClassifier):
             raise ValueError("sample_weight must leave each class with some weight above zero.")
 
         labelled = profiles if known.all() else profiles[known]
-        self._caution, held_out = Caution.plan(
-            labelled, labels, weights[known], self.false_alarm_rate, 0
-        )
+        self._calibration = Calibration(labelled, labels, weights[known], self.false_alarm_rate)
+        held_out = self._calibration.held_out
         weights[np.flatnonzero(known)[held_out]] = 0
         self._learn(profiles, targets, weights * np.count_nonzero(weights) / weights.sum())
         self._shift = self._raise_threshold(labelled, held_out) if held_out.any() else 0.0
@@ -87,11 +86,11 @@ class BaseBaselineClassifier(BaseLogOddsClassifier):
     def decision_function(self, X: ProfilesLike) -> Floats:
         """Return each user's log-odds of ``classes_[1]``, of shape (n_users,)."""
         profiles = check_profiles(self, X, reset=False, keep_new_items=self._counts_new_items)
-        return self._caution.spare_newcomers(self._log_odds(profiles) + self._shift, profiles)
+        return self._calibration.clear_short(self._log_odds(profiles) + self._shift, profiles)
 
     def _raise_threshold(self, X: Profiles, held_out: NDArray[np.bool_]) -> float:
-        shift = self._caution.shift(self._log_odds(X[held_out]))
-        if shift and not (self._caution.sign * (self._log_odds(X[X.injected]) + shift) > 0).any():
+        shift = self._calibration.offset(self._log_odds(X[held_out]))
+        if shift and max(self._calibration.sign * (self._log_odds(X[X.injected]) + shift)) <= 0:
             warnings.warn(
                 f"{type(self).__name__} cannot tell the planted fakes from genuine users at "
                 f"false_alarm_rate={self.false_alarm_rate}, and flags none of them. Raise that, or "

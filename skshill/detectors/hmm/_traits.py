@@ -5,6 +5,7 @@ from typing import NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from skshill.detectors._calibration import conformal_threshold
 from skshill.detectors.hmm._passes import Floats
 from skshill.detectors.hmm._sequences import Sequences
 
@@ -57,11 +58,10 @@ class Limits(NamedTuple):
         """Set the limits by the ``genuine`` users, as fitted and as they would look if new."""
         usual = float(np.median(fitted.mismatch[genuine]))
         oddity = np.maximum(fitted.oddity(usual), held_out.oddity(usual))[genuine]
-        n_outliers = min(len(oddity) // _USERS_PER_OUTLIER, _MOST_OUTLIERS)
-        highest = np.partition(oddity, -1 - n_outliers, axis=0)[-1 - n_outliers].clip(0)
+        rate = min(1 / _USERS_PER_OUTLIER, (_MOST_OUTLIERS + 1) / len(oddity))
         margin = max(np.log(_USERS_PER_OUTLIER / len(oddity)) / 2, 0.1)
         spread = spread_of(oddity)
-        return cls(usual, highest + margin * spread, spread)
+        return cls(usual, conformal_threshold(oddity, rate).clip(0) + margin * spread, spread)
 
     def excess(self, traits: Traits) -> Floats:
         """Return by how many standard deviations each user is beyond the nearer limit."""

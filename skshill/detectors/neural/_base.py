@@ -12,7 +12,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from skshill._fitting import forget_fit
 from skshill._sklearn import Interval, StrOptions, fit_context
-from skshill.detectors._caution import FALSE_ALARM_RATE, Caution
+from skshill.detectors._calibration import FALSE_ALARM_RATE, Calibration
 from skshill.detectors._log_odds import BaseLogOddsClassifier
 from skshill.detectors.neural._architecture import Architecture
 from skshill.detectors.neural._batches import Images, check_dense_budget
@@ -100,9 +100,8 @@ class BaseNeuralClassifier(BaseLogOddsClassifier):
         weights = self._weigh(profiles, labels, sample_weight)
         self._architecture = self._design(profiles)
         seed = int(check_random_state(self.random_state).randint(2**31))
-        self._caution, held_out = Caution.plan(
-            profiles, labels, weights, self.false_alarm_rate, seed
-        )
+        self._calibration = Calibration(profiles, labels, weights, self.false_alarm_rate, seed)
+        held_out = self._calibration.held_out
         ratings = self._encode(profiles)
 
         classifier = _load_keras().build(
@@ -119,7 +118,7 @@ class BaseNeuralClassifier(BaseLogOddsClassifier):
         self._refuse_divergence(classifier, ratings[: self.batch_size])
         if held_out.any():
             network = classifier.model_
-            network.shift(self._caution.shift(network.log_odds(ratings[held_out])))
+            network.shift(self._calibration.offset(network.log_odds(ratings[held_out])))
         self.keras_classifier_ = classifier
         self.history_ = dict(classifier.history_)
         return self
@@ -128,7 +127,7 @@ class BaseNeuralClassifier(BaseLogOddsClassifier):
         """Return each user's log-odds of ``classes_[1]``, of shape (n_users,)."""
         profiles = check_profiles(self, X, reset=False)
         log_odds = self.keras_classifier_.model_.log_odds(self._encode(profiles))
-        return self._caution.spare_newcomers(log_odds, profiles)
+        return self._calibration.clear_short(log_odds, profiles)
 
     def to_keras(self) -> "keras.Sequential":
         """Return a compiled copy of the fitted network, as stock Keras layers.

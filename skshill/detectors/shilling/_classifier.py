@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 
 from skshill._fitting import forget_fit
 from skshill._sklearn import fit_context
-from skshill.detectors._caution import FALSE_ALARM_RATE, Caution
+from skshill.detectors._calibration import FALSE_ALARM_RATE, Calibration
 from skshill.detectors._log_odds import BaseLogOddsClassifier
 from skshill.detectors._named import named_rows
 from skshill.detectors.campaigns import CampaignDetector
@@ -131,11 +131,11 @@ class ShillingClassifier(BaseLogOddsClassifier):
         self._decoys = Decoys(site, trusted, hash_rows(self._traits.fitted))
 
         known = given >= 0
-        self._caution, guarded = Caution.plan(
-            profiles[known], given[known], np.ones(known.sum()), self.false_alarm_rate, 0
+        self._calibration = Calibration(
+            profiles[known], given[known], np.ones(known.sum()), self.false_alarm_rate
         )
-        learned = self._learner.fitted
-        self._offset = self._caution.shift(learned[verdicts == 0]) if guarded.any() else 0.0
+        learned, guarded = self._learner.fitted, self._calibration.held_out.any()
+        self._offset = self._calibration.offset(learned[verdicts == 0]) if guarded else 0.0
         self._odds = self._combine(parts[0], learned, self._queue.accused)
 
         self.classes_ = classes
@@ -192,7 +192,7 @@ class ShillingClassifier(BaseLogOddsClassifier):
 
     def _combine(self, users: Users, learned: Floats, accused: Floats) -> Floats:
         X = users.company.X
-        odds = self._caution.spare_newcomers(learned + self._offset, X)
+        odds = self._calibration.clear_short(learned + self._offset, X)
         if isinstance(self._learner, LeadLearner):
             odds = np.logaddexp(odds, prior_odds(users.places))
         if self._attack is not None:

@@ -4,6 +4,7 @@ import numpy as np
 from scipy.special import logsumexp
 
 from skshill._sampling import draw_distinct
+from skshill.detectors._calibration import conformal_threshold
 from skshill.detectors.shilling._models import Logistic, thin
 from skshill.detectors.shilling._site import Company, Site
 from skshill.detectors.shilling._sums import Floats, Ints, Mask
@@ -56,8 +57,7 @@ class Decoys:
             table = np.concatenate([real, self._table(popularity[ranks], lengths)])
             self._models.append(Logistic.fit(table, y, 1, _PENALTY))
         prior = np.log(_PRIOR_ODDS * len(real) / len(lengths) / len(_KINDS))
-        edge = np.quantile(self._likeness(real), 1 - _FALSE_ALARMS, method="higher")
-        self._offset = min(prior, -edge - 1e-6)
+        self._offset = min(prior, -conformal_threshold(self._likeness(real), _FALSE_ALARMS) - 1e-6)
 
     def log_odds(self, company: Company) -> Floats:
         """Return the log-odds that each user is generated."""

@@ -11,6 +11,7 @@ import numpy as np
 from scipy.special import expit
 from scipy.stats import binom
 
+from skshill.detectors._calibration import conformal_p_values
 from skshill.detectors.shilling._sums import Floats, Ints, Mask
 
 #: An attack verdict stands for at most this many unlabelled lookalikes, unless more is shown.
@@ -60,7 +61,8 @@ def restraint(odds: Floats, strata: Ints, verdicts: Ints, n_lookalikes: float) -
     )
     n_mistaken, n_genuine = count_flags(genuine), genuine.sum()
     shares = np.minimum(n_expected / max(n_genuine, 1), _MOST_CREDIBLE)
-    is_vouched = n_mistaken <= np.minimum(_RATIO * shares, _MOST_MISTAKEN) * n_genuine
+    p_values = conformal_p_values(thresholds, odds[genuine])
+    is_vouched = p_values <= np.minimum(_RATIO * shares, _MOST_MISTAKEN)
     is_vouched &= binom.cdf(n_mistaken, n_genuine, shares) < _LEVEL
     is_few = count_flags(unjudged) <= min(n_lookalikes, _FEW_ACCUSED * len(odds))
     return float(thresholds[np.argmax(is_few | is_vouched)])

@@ -1,4 +1,4 @@
-"""Learning from planted fakes must not accuse genuine users."""
+"""Conformal calibration, and the classifiers that it keeps from accusing genuine users."""
 
 import numpy as np
 import pytest
@@ -11,8 +11,56 @@ from sklearn.tree import DecisionTreeClassifier
 from skshill import CNNSADClassifier, PlantedAttackClassifier, planted_attack_scorer
 from skshill.attacks import AverageAttack
 from skshill.datasets import fetch_movielens, make_ratings
+from skshill.detectors import conformal_flags
+from skshill.detectors._calibration import conformal_p_values, conformal_threshold
 
 ATTACK = AverageAttack(attack_size=1.0, random_state=0)
+
+
+def test_ties_count_against_a_score():
+    assert conformal_p_values([0, 1, 2, 3], [1, 1, 2]).tolist() == [1, 1, 0.5, 0.25]
+
+
+@pytest.mark.parametrize("n", [19, 50, 333])
+def test_new_genuine_users_pass_the_threshold_at_no_more_than_the_rate(n):
+    genuine, new = np.split(np.random.default_rng(0).normal(size=(n + 100, 2000)), [n])
+    thresholds = conformal_threshold(genuine, 0.05)
+    assert 0.05 - 1 / (n + 1) < (new > thresholds).mean() < 0.053
+    scores = np.linspace(-4, 4, 999)
+    p_values = conformal_p_values(scores, genuine[:, 0])
+    assert np.array_equal(scores > thresholds[0], p_values <= 0.05)
+
+
+@pytest.mark.parametrize(
+    ("n", "lenient", "n_above"),
+    [(100, False, 0), (2000, False, 9), (100, True, 2), (2000, True, 15)],
+)
+def test_the_number_of_genuine_users_above_the_threshold(n, lenient, n_above):
+    scores = np.arange(n)
+    assert (scores > conformal_threshold(scores, 0.005, lenient=lenient)).sum() == n_above
+
+
+def test_flags_keep_to_the_false_discovery_rate():
+    rng, is_attack = np.random.default_rng(0), np.arange(1000) < 100
+    flags = np.array(
+        [conformal_flags(rng.normal(3 * is_attack), rng.normal(size=500), 0.1) for _ in range(200)]
+    )
+    assert 0.07 < np.mean(flags[:, ~is_attack].sum(axis=1) / flags.sum(axis=1).clip(1)) < 0.1
+    assert flags[:, is_attack].mean() > 0.6
+
+
+def test_no_scores_or_no_genuine_users_give_no_flags():
+    assert conformal_flags([], [1, 2], 0.1).tolist() == []
+    assert conformal_flags([9], [], 0.1).tolist() == [False]
+
+
+@pytest.mark.parametrize(
+    ("scores", "rate", "message"),
+    [([np.nan], 0.1, "NaN"), ([[1]], 0.1, "one number"), ([1], 10, "'rate'")],
+)
+def test_bad_scores_and_rates_are_refused(scores, rate, message):
+    with pytest.raises(ValueError, match=message):
+        conformal_flags(scores, [1, 2], rate)
 
 
 def network(**params):
@@ -69,7 +117,7 @@ def test_a_small_fold_gets_the_attack_that_was_asked_for(real_data):
     assert scorer(detector.fit(X[:490]), X[490:]) > 0.7
 
 
-def test_one_known_attacker_does_not_lift_the_caution():
+def test_one_known_attacker_does_not_turn_calibration_off():
     X = make_ratings(3000, 2000, 15_000, random_state=0)
     assert linear().fit(X[:1500], np.arange(1500) == 0).predict(X[1500:]).mean() < 0.025
 
