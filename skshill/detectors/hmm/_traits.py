@@ -58,7 +58,7 @@ class Limits(NamedTuple):
         """Set the limits by the ``genuine`` users, as fitted and as they would look if new."""
         usual = float(np.median(fitted.mismatch[genuine]))
         oddity = np.maximum(fitted.oddity(usual), held_out.oddity(usual))[genuine]
-        rate = min(1 / _USERS_PER_OUTLIER, (_MOST_OUTLIERS + 1) / len(oddity))
+        rate = (1 + min(len(oddity) // _USERS_PER_OUTLIER, _MOST_OUTLIERS)) / len(oddity)
         margin = max(np.log(_USERS_PER_OUTLIER / len(oddity)) / 2, 0.1)
         spread = spread_of(oddity)
         return cls(usual, conformal_threshold(oddity, rate).clip(0) + margin * spread, spread)
