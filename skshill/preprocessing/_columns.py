@@ -1,69 +1,92 @@
-"""The formula of each feature, as a function of a block of users."""
+"""The formula of each feature. Each takes a block of users, and gives a value per user."""
 
-from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from skshill.preprocessing import _measures as of
+from skshill.preprocessing._classic import CLASSIC
 from skshill.preprocessing._coherence import coherence
-from skshill.preprocessing._population import Block, Floats, popularity_ranks
+from skshill.preprocessing._measures import Formula
+from skshill.preprocessing._population import Block, Floats
 
-# An item's expected rating counts the site's mean as this many ratings.
-_PRIOR_RATINGS = 2
 # Spreads are never under a hundredth of their range, so that they can be divided by.
 _LEAST_VARIANCE = 1e-4
 
 
-def centred(block: Block) -> Floats:
-    """Each rating less the site's mean, as a share of the scale."""
-    return (block.ratings - block.population.mean) / block.population.span
+def _mean(measure: Any, *args: Any) -> Formula:
+    return lambda block: block.mean(block.get(measure, *args))
 
 
-def expected(block: Block) -> Floats:
-    """The mean of the item's other `centred` ratings, shrunk towards 0."""
-    return block.sum_of_others(centred) / (block.n_others + _PRIOR_RATINGS)
+def _lowest(measure: Formula) -> Formula:
+    return lambda block: block.reduce(np.minimum, block.get(measure))
 
 
-def residual(block: Block) -> Floats:
-    """Each rating less the `expected` one."""
-    return block.get(centred) - block.get(expected)
+def _highest(measure: Formula) -> Formula:
+    return lambda block: block.reduce(np.maximum, block.get(measure))
 
 
-def item_mean(block: Block) -> Floats:
-    """The mean of all ratings of each rating's item."""
-    mean = (block.sum_of_others(centred) + block.get(centred)) / (block.n_others + 1)
-    return block.population.mean + mean * block.population.span
-
-
-def _popularity(block: Block) -> Floats:
-    return block.population.get(popularity_ranks)[block.items]
-
-
-def _spread(block: Block, measure: Callable[[Block], Floats]) -> Floats:
-    return np.sqrt(block.variance(block.get(measure)) + _LEAST_VARIANCE)
+def _spread(measure: Formula, block: Block) -> Floats:
+    values = block.get(measure)
+    return np.sqrt((block.mean(values**2) - block.mean(values) ** 2).clip(0) + _LEAST_VARIANCE)
 
 
 def _slope(block: Block) -> Floats:
-    x, y = block.get(expected), block.get(centred)
-    return (block.mean(x * y) - block.mean(x) * block.mean(y)) / _spread(block, expected) ** 2
+    x, y = block.get(of.expected), block.get(of.centred)
+    return (block.mean(x * y) - block.mean(x) * block.mean(y)) / _spread(of.expected, block) ** 2
+
+
+def _log_length(block: Block) -> Floats:
+    return block.repeat(np.log1p(block.lengths))
 
 
 def _first_time(block: Block) -> NDArray[Any]:
     return block.reduce(np.minimum, block.times)
 
 
-COLUMNS: dict[str, Callable[[Block], NDArray[Any]]] = {
+COLUMNS: dict[str, Formula] = {
+    # The user's own ratings.
     "length": lambda block: block.lengths,
-    "mean_rating": lambda block: block.mean(block.ratings),
-    "mean_item_rating": lambda block: block.mean(item_mean(block)),
-    "mean_item_count": lambda block: block.mean(block.n_others + 1),
-    "rarity": lambda block: block.mean(-np.log(block.get(_popularity) + 0.01)),
-    "popularity_spread": lambda block: _spread(block, _popularity),
-    "coherence": coherence,
-    "bias": lambda block: block.mean(block.get(residual)),
-    "residual_spread": lambda block: _spread(block, residual),
-    "slope": _slope,
+    "mean_rating": _mean(of.rating),
+    "lowest_rating": _lowest(of.rating),
+    "highest_rating": _highest(of.rating),
+    "rating_spread": partial(_spread, of.centred),
+    "extremity": _mean(of.extremity),
+    "high_share": _mean(of.is_high),
+    "low_share": _mean(of.is_low),
     "first_time": _first_time,
     "lifetime": lambda block: block.reduce(np.maximum, block.times) - _first_time(block),
+    # Which items the user chose.
+    "mean_item_count": CLASSIC["popularity_mean"],
+    "lowest_item_count": _lowest(of.item_count),
+    "rarity": lambda block: block.mean(-np.log(block.get(of.popularity_rank) + 0.01)),
+    "popularity_spread": partial(_spread, of.popularity_rank),
+    "sole_share": lambda block: block.mean(block.n_others == 0),
+    "coherence": coherence,
+    # How others rate those items.
+    "mean_item_rating": _mean(of.item_mean),
+    "item_lift": _mean(of.expected),
+    "lowest_item_lift": _lowest(of.expected),
+    "highest_item_lift": _highest(of.expected),
+    "item_lift_spread": partial(_spread, of.expected),
+    "item_high_share": _mean(of.among_others, of.is_high),
+    "item_low_share": _mean(of.among_others, of.is_low),
+    "item_polarisation": _mean(of.polarisation),
+    # The user's ratings against the others'.
+    "bias": _mean(of.residual),
+    "residual_spread": partial(_spread, of.residual),
+    "slope": _slope,
+    "mean_deviation": _mean(of.deviation),
+    "harshness": lambda block: block.mean(np.maximum(-block.get(of.residual), 0)),
+    "opposition": _mean(of.opposition),
+    # The other raters of the user's items. The shared item is left out, or the user would get
+    # their own rating back, and so differ from a new user.
+    "co_rater_length": _mean(of.among_others, _log_length),
+    "co_rater_rating": _mean(of.among_others, of.elsewhere, of.centred),
+    "co_rater_high_share": _mean(of.among_others, of.elsewhere, of.is_high),
+    "co_rater_popularity": _mean(of.among_others, of.elsewhere, of.log_item_count),
+    "co_rater_item_lift": _mean(of.among_others, of.elsewhere, of.expected),
+    **CLASSIC,
 }

@@ -11,11 +11,15 @@ from sklearn.utils.validation import check_is_fitted
 
 from skshill._fitting import forget_fit
 from skshill._sklearn import Interval, fit_context
-from skshill.preprocessing._formulas import FEATURES, Population, describe
+from skshill.preprocessing._classic import CLASSIC
 from skshill.preprocessing._neighbors import Neighbors
+from skshill.preprocessing._population import Population
 from skshill.preprocessing._rows import Hashes, Rows, fingerprints, is_among
+from skshill.preprocessing._table import UserFeatures
 from skshill.preprocessing._to_matrix import check_input_features, refuse_injected
-from skshill.profiles import ProfilesInputMixin, ProfilesLike, check_profiles
+from skshill.profiles import Profiles, ProfilesInputMixin, ProfilesLike, check_profiles
+
+FEATURES = (*list(CLASSIC)[:3], "degsim", *list(CLASSIC)[3:])
 
 
 class ProfileFeatures(ProfilesInputMixin, TransformerMixin, BaseEstimator):
@@ -89,16 +93,15 @@ class ProfileFeatures(ProfilesInputMixin, TransformerMixin, BaseEstimator):
 
     def fit_transform(self, X: ProfilesLike, y: ArrayLike | None = None) -> NDArray[np.float64]:
         """Return the same as ``fit(X).transform(X)``, sooner."""
-        rows, hashes = self._fit(X)
-        return self._describe(rows, hashes, is_new=np.zeros(len(hashes), bool))
+        profiles, hashes = self._fit(X)
+        return self._describe(profiles, hashes, is_new=np.zeros(len(hashes), bool))
 
     def transform(self, X: ProfilesLike) -> NDArray[np.float64]:
         """Return the features, of shape ``(n_users, len(features_))``. All are finite."""
         profiles = check_profiles(self, X, reset=False, keep_new_items=True)
         refuse_injected(self, profiles)
-        rows = Rows.of(profiles.matrix)
-        hashes = fingerprints(rows)
-        return self._describe(rows, hashes, is_new=~is_among(hashes, self._hashes))
+        hashes = fingerprints(Rows.of(profiles.matrix))
+        return self._describe(profiles, hashes, is_new=~is_among(hashes, self._hashes))
 
     def get_feature_names_out(self, input_features: ArrayLike | None = None) -> NDArray[Any]:
         """Return the names of the columns. ``input_features`` is only checked."""
@@ -110,28 +113,31 @@ class ProfileFeatures(ProfilesInputMixin, TransformerMixin, BaseEstimator):
         return hasattr(self, "features_")
 
     @fit_context(prefer_skip_nested_validation=True)
-    def _fit(self, X: ProfilesLike) -> tuple[Rows, Hashes]:
+    def _fit(self, X: ProfilesLike) -> tuple[Profiles, Hashes]:
         forget_fit(self)
         features = self._choose()
         profiles = check_profiles(self, X, reset=True)
         refuse_injected(self, profiles)
-        rows = Rows.of(profiles.matrix)
-        hashes = fingerprints(rows)
-        self._population, self._hashes = Population.of(rows, profiles.shape[1]), np.sort(hashes)
+        hashes = fingerprints(Rows.of(profiles.matrix))
+        population = Population(profiles)
+        # Describing one user computes every statistic that the features need.
+        UserFeatures(profiles[:1], population).to_frame([*CLASSIC.keys() & features])
+        self._population, self._hashes = population.without_ratings(), np.sort(hashes)
         limits = int(self.n_neighbors), self.max_reference_users
         needs_neighbors = "degsim" in features
         self._neighbors = Neighbors(profiles.matrix, hashes, *limits) if needs_neighbors else None
         self.features_ = features
-        return rows, hashes
+        return profiles, hashes
 
     def _describe(
-        self, rows: Rows, hashes: Hashes, is_new: NDArray[np.bool_]
+        self, X: Profiles, hashes: Hashes, is_new: NDArray[np.bool_]
     ) -> NDArray[np.float64]:
-        wanted = np.array([FEATURES.index(name) for name in self.features_])
-        table = describe(rows, is_new, self._population, wanted)
+        names = [name for name in self.features_ if name in CLASSIC]
+        table = UserFeatures(X, self._population, is_new=is_new).to_frame(names)
         if self._neighbors is not None:
-            table[:, self.features_.index("degsim")] = self._neighbors.degsim(rows, hashes)
-        return table
+            degsim = self._neighbors.degsim(Rows.of(X.matrix), hashes)
+            table.insert(self.features_.index("degsim"), "degsim", degsim)
+        return np.array(table, order="C")
 
     def _choose(self) -> tuple[str, ...]:
         wanted = list(FEATURES if self.features is None else self.features)

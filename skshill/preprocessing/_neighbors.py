@@ -8,7 +8,8 @@ from numba import njit
 from numpy.typing import NDArray
 from scipy import sparse
 
-from skshill.preprocessing._rows import Floats, Hashes, Rows, fingerprints, is_among
+from skshill.preprocessing._population import Floats
+from skshill.preprocessing._rows import Hashes, Rows, fingerprints, is_among
 
 
 class Neighbors:

@@ -10,14 +10,14 @@ import numpy as np
 from numba import njit
 from numpy.typing import NDArray
 
-from skshill.profiles import Profiles
+from skshill.profiles import Levels, Profiles
 
 Floats: TypeAlias = NDArray[np.float64]
 Ints: TypeAlias = NDArray[np.integer[Any]]
 Mask: TypeAlias = NDArray[np.bool_]
 
 # The arrays of so many ratings fit in a processor's cache.
-_RATINGS_PER_BLOCK = 2**16
+_RATINGS_PER_BLOCK = 2**15
 
 
 class Population:
@@ -31,16 +31,16 @@ class Population:
         The number of ratings of each item.
     mean : float
         The mean of all ratings.
-    scale : Scale
-    span : float
-        From the lowest rating to the highest, or 1 if they are equal.
+    period : float
+        The seconds from the first rating to the last, or 0 without times.
     """
 
     def __init__(self, X: Profiles) -> None:
         self._X: Profiles | None = X
         self._statistics: dict[tuple[Any, ...], Any] = {}
-        self.scale, self.span = X.scale, X.scale.highest - X.scale.lowest or 1.0
-        self.mean = X.matrix.data.sum() / max(X.matrix.nnz, 1)
+        self._n_ratings = max(X.matrix.nnz, 1)
+        self.mean = X.matrix.data.sum() / self._n_ratings
+        self.period = 0.0 if X.times is None or not X.matrix.nnz else float(np.ptp(X.times))
         self.counts = np.zeros(X.shape[1] + 1)
         np.add.at(self.counts, X.matrix.indices, 1.0)
 
@@ -54,6 +54,16 @@ class Population:
             )
         return self._X
 
+    @cached_property
+    def levels(self) -> Levels:
+        """The rating levels."""
+        return Levels.of(self.X.matrix.data if self.X.matrix.nnz else [0])
+
+    @cached_property
+    def span(self) -> float:
+        """The distance from the lowest level to the highest, or 1 if there is one level."""
+        return float(np.ptp(self.levels.values)) or 1.0
+
     def without_ratings(self) -> Self:
         """Return the statistics so far, which measure new users by the features read so far."""
         kept = copy(self)
@@ -65,6 +75,14 @@ class Population:
         if (key := (statistic, *args)) not in self._statistics:
             self._statistics[key] = statistic(self, *args)
         return self._statistics[key]
+
+    def total(self, measure: Callable[..., Any], *args: Any) -> float:
+        """Add up a measure over all ratings."""
+        return self.get(_total, measure, *args)
+
+    def average(self, measure: Callable[..., Any], *args: Any) -> float:
+        """Average a measure over all ratings."""
+        return self.total(measure, *args) / self._n_ratings
 
     def blocks(
         self, X: Profiles | None = None, is_new: bool | Mask = False, size: int = _RATINGS_PER_BLOCK
@@ -145,10 +163,6 @@ class Block:
         """Average a value per rating for each user."""
         return self.sum(values) / np.maximum(self.lengths, 1)
 
-    def variance(self, values: Floats) -> Floats:
-        """Return each user's variance of a value per rating, which must lie near 0."""
-        return np.maximum(self.mean(values**2) - self.mean(values) ** 2, 0)
-
 
 @njit(cache=True, fastmath={"reassoc"})
 def _sum_rows(starts: Ints, values: Floats) -> Floats:
@@ -168,6 +182,10 @@ def item_sums(population: Population, measure: Callable[..., Any], *args: Any) -
     for block in population.blocks():
         np.add.at(sums, block.items, np.asarray(block.get(measure, *args), np.float64))
     return sums
+
+
+def _total(population: Population, measure: Callable[..., Any], *args: Any) -> float:
+    return population.get(item_sums, measure, *args).sum()
 
 
 def popularity_ranks(population: Population) -> Floats:

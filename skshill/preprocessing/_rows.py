@@ -7,7 +7,6 @@ from numba import njit
 from numpy.typing import NDArray
 from scipy import sparse
 
-Floats = NDArray[np.float64]
 Hashes = NDArray[np.uint64]
 
 

@@ -1,6 +1,6 @@
 """UserFeatures."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -9,8 +9,9 @@ from numpy.typing import NDArray
 
 from skshill.preprocessing._columns import COLUMNS
 from skshill.preprocessing._keys import Keys, item_keys, user_keys
+from skshill.preprocessing._measures import Formula
 from skshill.preprocessing._overlap import Nearest, find_nearest
-from skshill.preprocessing._population import Block, Mask, Population
+from skshill.preprocessing._population import Mask, Population
 from skshill.profiles import ProfilesLike, as_profiles
 
 
@@ -72,14 +73,16 @@ class UserFeatures:
 
     def to_frame(self, names: Sequence[str]) -> pd.DataFrame:
         """Return columns that are computed in one pass, which is quicker, and are not kept."""
+        names = list(dict.fromkeys(names))
         formulas = {name: _formula(name) for name in names if name not in Nearest._fields}
-        columns = {
-            name: np.zeros(len(self.X)) if name in formulas else self[name] for name in names
-        }
+        values = np.empty((len(names), len(self.X)))
+        columns = dict(zip(names, values, strict=True))
+        for name in columns.keys() - formulas:
+            columns[name][:] = self[name]
         for block in self.population.blocks(self.X, self._is_new):
             for name, formula in formulas.items():
                 columns[name][block.rows] = formula(block)
-        return pd.DataFrame(columns, copy=False)
+        return pd.DataFrame(values.T, columns=names, copy=False)
 
     @property
     def user_keys(self) -> Keys:
@@ -93,11 +96,11 @@ class UserFeatures:
         """A hash of the surroundings of each of the population's items."""
         return self.population.get(item_keys, 2)[:-1]
 
-    def _measure(self, formula: Callable[[Block], NDArray[Any]]) -> NDArray[Any]:
+    def _measure(self, formula: Formula) -> NDArray[Any]:
         return np.concatenate([*map(formula, self.population.blocks(self.X, self._is_new))])
 
 
-def _formula(name: str) -> Callable[[Block], NDArray[Any]]:
+def _formula(name: str) -> Formula:
     if name not in COLUMNS:
         names = ", ".join([*COLUMNS, *Nearest._fields])
         raise KeyError(f"{name!r} is not a feature. Choose from {names}.")

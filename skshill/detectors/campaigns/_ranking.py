@@ -1,0 +1,36 @@
+"""Signs of real spam that prove nothing, and so only rank the users."""
+
+import numpy as np
+import pandas as pd
+
+from skshill.preprocessing import UserFeatures
+
+_FEATURES = ["extremity", "harshness", "opposition", "co_rater_item_lift", "item_polarisation"]
+# No part counts for more than this, either way.
+_MOST = 4
+
+
+def ranking_parts(table: UserFeatures) -> pd.DataFrame:
+    """Return a row per user, of weighted parts whose sum lies between -8 and 16.
+
+    ``throwaway`` falls with the account's lifetime, or without times with its number of ratings.
+    ``sway`` is high for a few extreme or harsh ratings, and for ratings that oppose the item's
+    other raters. ``company`` is how well others rate the other items of the user's co-raters.
+    ``polarisation`` is how much more extreme the short profiles make the user's items.
+
+    Once it has run on a table, ``table.population.without_ratings()`` serves new users.
+    """
+    features, lengths = table.to_frame(_FEATURES), np.maximum(table["length"], 1)
+    throwaway = 1 / lengths
+    if table.population.period and table.X.times is not None:
+        throwaway = _MOST * (1 - np.sqrt((table["lifetime"] / table.population.period).clip(0, 1)))
+    parts = {
+        "throwaway": throwaway * (table["length"] > 0),
+        "sway": (features.extremity + features.harshness) / lengths + features.opposition / 2,
+        # One item says little about the company that a user keeps.
+        "company": 16 * features.co_rater_item_lift * (1 - 1 / lengths),
+        "polarisation": 5 * features.item_polarisation,
+    }
+    return pd.DataFrame(
+        {name: part.clip(-_MOST, _MOST) for name, part in parts.items()}, copy=False
+    )
