@@ -15,10 +15,12 @@ from skshill._sklearn import Interval, fit_context
 from skshill.detectors._named import named_rows
 from skshill.detectors.campaigns._ballots import Ballots, Floats
 from skshill.detectors.campaigns._blocks import Block, per_user
+from skshill.detectors.campaigns._items import describe_items
+from skshill.detectors.campaigns._ranking import ranking_parts
 from skshill.detectors.campaigns._reasons import Reasons
 from skshill.detectors.campaigns._search import find_campaigns
-from skshill.detectors.campaigns._signs import Signs
 from skshill.detectors.campaigns._traits import Traits
+from skshill.preprocessing import UserFeatures
 from skshill.profiles import ProfilesInputMixin, ProfilesLike, as_profiles, check_profiles
 
 # A flag outweighs all the other parts of a score together.
@@ -50,15 +52,19 @@ class CampaignDetector(ProfilesInputMixin, BaseEstimator):
         ratings of the targets, and are NaT without times. An ``evidence`` of 6 means that genuine
         ratings give so strong a finding in at most one data set in 10**6. ``cover`` holds the
         other items that the accounts agree on, such as a bandwagon's best sellers.
+    ratings_ : DataFrame
+        The ratings that make up each campaign.
+    items_ : DataFrame
+        Each item's mean with and without those ratings, and its unusual periods.
     labels_ : ndarray of shape (n_users,)
         1 for a campaign's accounts and 0 for the rest.
     campaign_of_ : ndarray of shape (n_users,)
         The row of ``campaigns_``, or -1.
     scores_ : ndarray of shape (n_users,)
         Higher is more suspicious, and every flagged user is above every other.
-    evidence_ : DataFrame of shape (n_users, 6)
+    evidence_ : DataFrame of shape (n_users, 7)
         The parts that add up to ``scores_``, indexed by user id: ``campaign``, ``near_miss``,
-        ``odd_profile``, ``throwaway``, ``sway`` and ``company``.
+        ``odd_profile``, ``throwaway``, ``sway``, ``company`` and ``polarisation``.
     n_features_in_, item_ids_, scale_
         Of the data seen in ``fit``.
 
@@ -97,7 +103,7 @@ class CampaignDetector(ProfilesInputMixin, BaseEstimator):
             )
         traits = Traits(profiles, ballots)
         ledger = find_campaigns(profiles, ballots, traits, self.significance)
-        self._signs, self._edges = Signs(profiles, ballots), ballots.edges
+        self._edges = ballots.edges
 
         campaigns = sorted(ledger.campaigns, key=lambda campaign: -campaign.evidence)
         self.campaign_of_ = np.full(len(profiles), -1)
@@ -110,14 +116,31 @@ class CampaignDetector(ProfilesInputMixin, BaseEstimator):
         oddity = traits.artificial / _ODD_FROM - 1
         # Their memory is needed for the table.
         del ballots, traits
+        matrix, parts = profiles.matrix, self._reasons.places
+        places = np.concatenate([np.empty(0, np.intp), *parts])
+        times = np.full(len(places), np.nan) if profiles.times is None else profiles.times[places]
+        self.ratings_ = pd.DataFrame(
+            {
+                "campaign": np.arange(len(parts)).repeat([len(part) for part in parts]),
+                "user": profiles.user_ids[matrix.indptr.searchsorted(places, "right") - 1],
+                "item": profiles.item_ids[matrix.indices[places]],
+                "rating": matrix.data[places],
+                "time": np.floor(times).astype("datetime64[s]"),
+            }
+        )
+        is_flagged = np.zeros(matrix.nnz, bool)
+        is_flagged[places] = True
+        self.items_ = describe_items(profiles, is_flagged, self.significance)
+        table = UserFeatures(profiles)
         self.evidence_ = pd.DataFrame(
             {
                 "campaign": _FLAG * self.labels_ + _BELIEF * ledger.beliefs,
                 "near_miss": ledger.near_misses.clip(0, _MOST_NEAR_MISS),
                 "odd_profile": oddity.clip(0, _MOST_ODD),
-                **self._signs.of_fitted(profiles),
+                **ranking_parts(table),
             }
         ).set_axis(pd.Index(profiles.user_ids, name="user"))
+        self._population = table.population.without_ratings()
         self.scores_ = self.evidence_.to_numpy().sum(axis=1)
         return self
 
@@ -148,8 +171,8 @@ class CampaignDetector(ProfilesInputMixin, BaseEstimator):
 
         Returns
         -------
-        evidence : DataFrame of shape (n_users, 4)
-            ``throwaway``, ``sway`` and ``company`` are as in ``evidence_``. ``target_vote`` is the
+        evidence : DataFrame of shape (n_users, 5)
+            The four parts from ``throwaway`` on are as in ``evidence_``. ``target_vote`` is the
             share of flagged users among those who rated a target as the new user does, or 0. It
             accuses nobody: to judge new users, fit again on all.
         """
@@ -164,5 +187,6 @@ class CampaignDetector(ProfilesInputMixin, BaseEstimator):
             levels = np.digitize(block.ratings, self._edges)
             return block.reduce(np.maximum, shares[block.items, levels])
 
-        evidence = self._signs.of_new(profiles).assign(target_vote=per_user(target_vote, profiles))
+        evidence = ranking_parts(UserFeatures(profiles, self._population))
+        evidence = evidence.assign(target_vote=per_user(target_vote, profiles))
         return evidence.set_axis(pd.Index(profiles.user_ids, name="user"))

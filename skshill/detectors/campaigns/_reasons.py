@@ -24,6 +24,9 @@ _COLUMNS = {
     "mean_with": object,
     "mean_without": object,
     "cover": object,
+    "kind": str,
+    "n_ratings": object,
+    "n_others": object,
 }
 _MOST_TARGETS_TOLD = 3
 # A trait is told where the user ranks this high on it, and a copy where it is this close.
@@ -67,6 +70,8 @@ class Reasons:
         self._site_mean = ballots.mean
 
         self.targets: list[list[Target]] = []
+        #: For each campaign, where its ratings of its targets are stored.
+        self.places: list[Ints] = []
         self._in_common = [_in_common(campaign.accounts, X, traits) for campaign in campaigns]
         rows = [self._add(campaign, X, ballots) for campaign in campaigns]
         self.table = pd.DataFrame(rows, columns=list(_COLUMNS)).astype(_COLUMNS)
@@ -111,9 +116,10 @@ class Reasons:
         told = [deed for deed in deeds if deed.is_target or deed.vote in campaign.votes]
         self.targets.append([_describe(deed, campaign.accounts, X, ballots) for deed in told])
 
+        cast = [_cast(deed.vote, campaign.accounts, ballots) for deed in aims]
+        self.places.append(ballots._places[np.concatenate(cast)])
         seconds = [np.empty(0)]
         if X.times is not None:
-            cast = [_cast(deed.vote, campaign.accounts, ballots) for deed in aims]
             seconds = [ballots.by_item(X.times, where) for where in cast]
         dates = pd.to_datetime(np.concatenate(seconds), unit="s", errors="coerce")
         cover = [deed.vote.item for deed in deeds if not deed.is_target]
@@ -128,6 +134,9 @@ class Reasons:
             "mean_with": tuple(deed.mean_with for deed in aims),
             "mean_without": tuple(deed.mean_without for deed in aims),
             "cover": tuple(X.item_ids[cover].tolist()),
+            "kind": "profiles",
+            "n_ratings": tuple(map(len, cast)),
+            "n_others": tuple(int(deed.n_others) for deed in aims),
         }
 
 
