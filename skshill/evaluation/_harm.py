@@ -44,6 +44,9 @@ def attack_effect(
     solved again. The audience is those of up to 2,000 other users who have not rated the target.
     Past 2 million ratings, the fit starts on a sample of the users and ends on all of them.
 
+    A target that is pushed down can only leave lists. Its factors grow to fit the attackers, and
+    the model would otherwise recommend it to the few users who are least like them.
+
     Parameters
     ----------
     X : Profiles, sparse matrix, array or wide DataFrame of shape (n_users, n_items)
@@ -80,19 +83,28 @@ def attack_effect(
     is_attacker = check_values(y, "y", (0, 1, -1)) == 1
     is_flagged = None if flagged is None else check_values(flagged, "flagged", (0, 1)) == 1
     columns = find_targets(X, targets)
-    site = _CleanSite(X, is_attacker, top_n)
-    effect = site.effect(np.flatnonzero(is_attacker), columns)
+    site, nobody = _CleanSite(X, ~is_attacker, top_n), np.empty(0, np.intp)
+    effect = site.effect(site.recommender.changed(X.matrix[is_attacker], nobody), columns)
     if is_flagged is not None:
         missed, wronged = is_attacker & ~is_flagged, is_flagged & ~is_attacker
-        filtered = site.recommender.changed(np.flatnonzero(missed), np.flatnonzero(wronged))
-        predictions, hit_ratios = site.measure(filtered, columns)
-        effect["prediction_shift_filtered"] = predictions - effect["prediction_clean"]
-        effect["hit_ratio_filtered"] = hit_ratios
+        filtered = site.recommender.changed(X.matrix[missed], np.flatnonzero(wronged))
+        left = site.effect(filtered, columns)
+        effect["prediction_shift_filtered"] = left["prediction_shift"]
+        effect["hit_ratio_filtered"] = left["hit_ratio_attacked"]
     return effect
 
 
-@validate_params({"campaigns": [pd.DataFrame], "top_n": _TOP_N}, prefer_skip_nested_validation=True)
-def campaign_effects(X: ProfilesLike, campaigns: pd.DataFrame, *, top_n: int = 10) -> pd.DataFrame:
+@validate_params(
+    {"campaigns": [pd.DataFrame], "ratings": [pd.DataFrame, None], "top_n": _TOP_N},
+    prefer_skip_nested_validation=True,
+)
+def campaign_effects(
+    X: ProfilesLike,
+    campaigns: pd.DataFrame,
+    *,
+    ratings: pd.DataFrame | None = None,
+    top_n: int = 10,
+) -> pd.DataFrame:
     """Measure each campaign as `attack_effect` does, with one fit of the recommender for all.
 
     "Clean" is the site without the accounts of any campaign, and "attacked" has one campaign's.
@@ -102,7 +114,11 @@ def campaign_effects(X: ProfilesLike, campaigns: pd.DataFrame, *, top_n: int = 1
     X : Profiles, sparse matrix, array or wide DataFrame of shape (n_users, n_items)
     campaigns : DataFrame
         With the columns ``accounts`` (user ids) and ``targets`` (item ids), as a detector's
-        ``campaigns_``.
+        ``campaigns_``. An ``intent`` of "nuke" says that the targets were pushed down.
+    ratings : DataFrame, default=None
+        With the columns ``campaign``, ``user`` and ``item``, as a detector's ``ratings_``. A
+        campaign that has rows here consists of those alone, and its accounts' other ratings
+        stay on the clean site. Use it for hijacked accounts.
     top_n : int, default=10
 
     Returns
@@ -126,47 +142,75 @@ def campaign_effects(X: ProfilesLike, campaigns: pd.DataFrame, *, top_n: int = 1
     if campaigns.empty:
         index = pd.MultiIndex.from_tuples([], names=names)
         return pd.DataFrame(index=index, columns=EFFECTS[:5], dtype=float)
-    members = _find_users(X.user_ids, campaigns["accounts"])
-    site = _CleanSite(X, np.bincount(np.concatenate(members), minlength=len(X)) > 0, top_n)
-    effects = [
-        site.effect(rows, find_targets(X, targets))
-        for rows, targets in zip(members, campaigns["targets"], strict=True)
-    ]
+    places = _find_ratings(X, campaigns, ratings)
+    is_clean = np.ones(X.matrix.nnz, bool)
+    is_clean[np.concatenate(places)] = False
+    clean = X.keep_ratings(is_clean)
+    site, effects = _CleanSite(clean, np.ones(len(X), bool), top_n), []
+    for theirs, campaign in zip(places, campaigns.to_dict("records"), strict=True):
+        # The accounts leave with their clean ratings, and join again with the campaign's too.
+        rows = np.unique(X.matrix.indptr.searchsorted(theirs, "right") - 1)
+        stored = _stored(X, rows)
+        joining = X[rows].keep_ratings(is_clean[stored] | np.isin(stored, theirs))
+        attacked = site.recommender.changed(joining.matrix, rows)
+        columns = find_targets(X, campaign["targets"])
+        effects.append(site.effect(attacked, columns, campaign.get("intent") == "nuke"))
     return pd.concat(effects, keys=campaigns.index, names=names)
 
 
 class _CleanSite:
     """The recommender without the attackers, and the users on whom effects are measured."""
 
-    def __init__(self, X: Profiles, is_attacker: NDArray[np.bool_], top_n: int) -> None:
-        rows = np.flatnonzero(~is_attacker & (X.lengths > 0))
+    def __init__(self, X: Profiles, is_genuine: NDArray[np.bool_], top_n: int) -> None:
+        rows = np.flatnonzero(is_genuine & (X.lengths > 0))
         if not len(rows):
             raise ValueError("Every user with a rating is an attacker, so nobody can be misled.")
         self.item_ids, self.top_n = X.item_ids, int(top_n)
         self.recommender = Recommender(X, rows)
         self.audience = np.random.default_rng(0).permutation(rows)[:_N_AUDIENCE]
-        self.rated = X[self.audience].matrix.tocsc()
+        self.rated = X.matrix[self.audience].tocsc()
 
-    def effect(self, attackers: NDArray[np.intp], columns: NDArray[np.intp]) -> pd.DataFrame:
-        before, hits_before = self.measure(self.recommender, columns)
-        after, hits_after = self.measure(
-            self.recommender.changed(attackers, attackers[:0]), columns
-        )
-        values = before, after, after - before, hits_before, hits_after
-        index = pd.Index(self.item_ids[columns], name="target")
-        return pd.DataFrame(np.column_stack(values), index, EFFECTS[: len(values)])
-
-    def measure(self, recommender: Recommender, columns: NDArray[np.intp]) -> NDArray[np.float64]:
-        """Return each target's mean prediction, and each one's hit ratio."""
-        hits = recommender.hits(self.audience, columns, self.top_n)
-        measures = np.full((2, len(columns)), np.nan)
+    def effect(
+        self, attacked: Recommender, columns: NDArray[np.intp], is_nuke: bool = False
+    ) -> pd.DataFrame:
+        models = self.recommender, attacked
+        hits = np.stack([model.hits(self.audience, columns, self.top_n) for model in models])
+        values = np.full((len(columns), 5), np.nan)
         for place, column in enumerate(columns):
             is_open = np.ones(len(self.audience), bool)
             is_open[self.rated.indices[slice(*self.rated.indptr[column : column + 2])]] = False
-            if is_open.any():
-                predictions = recommender.predict(self.audience[is_open], column)
-                measures[:, place] = predictions.mean(), hits[place, is_open].mean()
-        return measures
+            if not is_open.any():
+                continue
+            audience = self.audience[is_open]
+            before, after = (model.predict(audience, column).mean() for model in models)
+            was_listed, is_listed = hits[:, place, is_open]
+            if is_nuke or after < before:
+                is_listed &= was_listed
+            values[place] = before, after, after - before, was_listed.mean(), is_listed.mean()
+        return pd.DataFrame(values, pd.Index(self.item_ids[columns], name="target"), EFFECTS[:5])
+
+
+def _find_ratings(
+    X: Profiles, campaigns: pd.DataFrame, ratings: pd.DataFrame | None
+) -> list[NDArray[np.intp]]:
+    """Return where each campaign's ratings are stored: those listed, or else all its accounts'."""
+    places = [_stored(X, rows) for rows in _find_users(X.user_ids, campaigns["accounts"])]
+    if ratings is None:
+        return places
+    if not {"campaign", "user", "item"} <= set(ratings):
+        raise ValueError(f"ratings needs campaign, user and item; it has {list(ratings)}.")
+    listed = pd.Series(X.locate(ratings["user"], ratings["item"]), ratings["campaign"])
+    return [
+        listed.loc[[name]].to_numpy() if name in listed.index else stored
+        for name, stored in zip(campaigns.index, places, strict=True)
+    ]
+
+
+def _stored(X: Profiles, rows: NDArray[np.intp]) -> NDArray[np.intp]:
+    """Return where the ratings of some users are stored."""
+    starts, ends = X.matrix.indptr[rows], X.matrix.indptr[rows + 1]
+    lengths = ends - starts
+    return np.arange(lengths.sum()) + (ends - lengths.cumsum()).repeat(lengths)
 
 
 def _find_users(user_ids: NDArray[Any], groups: pd.Series) -> list[NDArray[np.intp]]:

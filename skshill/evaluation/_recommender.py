@@ -50,9 +50,9 @@ class Recommender:
             self.items = _solve_all(self.equations)
         return users
 
-    def changed(self, joining: NDArray[np.intp], leaving: NDArray[np.intp]) -> Self:
-        """Return the recommender once some of the fitted users have left and others have joined."""
-        new, gone = self.X.matrix[joining], self.X.matrix[leaving]
+    def changed(self, new: sparse.csr_array, leaving: NDArray[np.intp]) -> Self:
+        """Return the recommender once some fitted users have left and ``new`` ones have joined."""
+        gone = self.X.matrix[leaving]
         touched = np.union1d(new.indices, gone.indices)
         by_user = self._standard(new)
         by_item, gone_by_item = (self._standard(part.T.tocsr()[touched]) for part in (new, gone))

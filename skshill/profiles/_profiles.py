@@ -184,6 +184,18 @@ class Profiles:
         subset.times = None if self.times is None else self.times[kept]
         return subset
 
+    def locate(self, users: ArrayLike, items: ArrayLike) -> NDArray[np.intp]:
+        """Return where in ``matrix.data`` each user's rating of the item beside it is stored."""
+        rows, columns = _positions(self.user_ids, users), _positions(self.item_ids, items)
+        if not len(rows):
+            return rows
+        from_one = np.arange(1, self.matrix.nnz + 1, dtype=self.matrix.indptr.dtype)
+        places = with_values(self.matrix, from_one)[rows, columns].astype(np.intp) - 1
+        if (places < 0).any():
+            user, item = self.user_ids[rows[places < 0][0]], self.item_ids[columns[places < 0][0]]
+            raise ValueError(f"X has no rating of item {item} by user {user}.")
+        return places
+
     def _rows(self, key: Any) -> NDArray[np.intp]:
         if isinstance(key, tuple):
             # scikit-learn selects rows with X[rows, ...].
@@ -212,6 +224,18 @@ class Profiles:
 def id_index(ids: NDArray[Any]) -> pd.Index:
     """Return ids for look-ups, without the copy that pandas would make of text."""
     return pd.Index(ids, dtype=ids.dtype, copy=False)
+
+
+def _positions(ids: NDArray[Any], wanted: Any) -> NDArray[np.intp]:
+    # Only the wanted ids go into a hash table: the others can be millions.
+    named = np.flatnonzero(id_index(ids).isin(wanted))
+    index, wanted = pd.Index(ids[named]), pd.Index(wanted)
+    if not index.is_unique:
+        raise ValueError(f"The id {index[index.duplicated()][0]} names several users of X.")
+    places = index.get_indexer(wanted)
+    if (places < 0).any():
+        raise ValueError(f"X has no user or item with the id {wanted[places < 0][0]}.")
+    return named[places]
 
 
 def _is_whole_slice(part: Any) -> bool:

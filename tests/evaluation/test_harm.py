@@ -4,7 +4,7 @@ import pytest
 from scipy import sparse
 
 from skshill import Profiles
-from skshill.attacks import AverageAttack, MixedAttack
+from skshill.attacks import AverageAttack, LoveHateAttack, MixedAttack
 from skshill.datasets import fetch_movielens, make_ratings
 from skshill.evaluation import attack_effect, campaign_effects
 from skshill.evaluation._recommender import Recommender
@@ -88,6 +88,30 @@ def test_each_campaign_moves_its_own_target(clean):
     assert campaign_effects(X, campaigns[:0])["prediction_shift"].empty
     with pytest.raises(ValueError, match="not user ids"):
         campaign_effects(clean, campaigns)
+
+
+def test_a_nuke_puts_its_target_on_no_new_list(clean):
+    attack = LoveHateAttack(attack_size=0.3, intent="nuke", n_targets=20, random_state=0)
+    X, y = attack.inject(clean)
+    effect = attack_effect(X, y, attack.targets_, flagged=0 * y)
+    assert (effect["hit_ratio_attacked"] <= effect["hit_ratio_clean"]).all()
+    assert effect["hit_ratio_filtered"].equals(effect["hit_ratio_attacked"])
+
+
+def test_hijacked_accounts_keep_their_other_ratings(clean):
+    target, frame = niche_items(clean)[0], clean.to_frame()
+    accounts = np.setdiff1d(clean.user_ids, frame.query("item == @target")["user"])[:40]
+    ratings = pd.DataFrame({"campaign": 0, "user": accounts, "item": target, "rating": 5})
+    X = Profiles.from_frame(pd.concat([frame.drop(columns="time"), ratings]))
+    campaigns = pd.DataFrame({"accounts": [accounts], "targets": [(target,)]})
+    (effect,) = campaign_effects(X, campaigns, ratings=ratings).itertuples()
+    before = Recommender(Profiles.from_frame(frame), np.arange(len(clean)))
+    audience = np.setdiff1d(clean.user_ids, frame.query("item == @target")["user"])
+    column = X.item_ids.tolist().index(target)
+    assert effect.prediction_clean == pytest.approx(before.predict(audience, column).mean())
+    assert effect.prediction_shift > 1
+    with pytest.raises(ValueError, match=f"no rating of item {target} by user {accounts[0]}"):
+        campaign_effects(clean, campaigns, ratings=ratings)
 
 
 def test_the_scale_does_not_matter_and_the_input_is_unchanged(clean):

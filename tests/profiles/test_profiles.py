@@ -264,3 +264,13 @@ def test_memory_stays_near_the_size_of_the_result(memory_below):
 def test_real_ratings_far_from_the_others_are_no_strays(usual, rare):
     ratings = np.concatenate([usual, rare, [np.nan]])
     assert Profiles([ratings]).scale[:2] == (np.nanmin(ratings), np.nanmax(ratings))
+
+
+def test_ratings_are_located_by_user_and_item():
+    X = Profiles([[5, 0, 3], [0, 1, 0]], user_ids=["ann", "bo"], item_ids=["a", "b", "c"])
+    assert X.locate(["bo", "ann", "ann"], ["b", "a", "c"]).tolist() == [2, 0, 1]
+    assert X.locate([], []).tolist() == []
+    with pytest.raises(ValueError, match="no rating of item a by user bo"):
+        X.locate(["bo"], ["a"])
+    with pytest.raises(ValueError, match="with the id cy"):
+        X.locate(["cy"], ["a"])
