@@ -15,7 +15,7 @@ from skshill.cli._terminal import progress, reader_notes, say
 from skshill.io import read_labels, read_ratings
 from skshill.profiles import Profiles
 
-SCAN_FILES = "users.csv", "campaigns.csv", "report.html"
+SCAN_FILES = "report.html", "users.csv", "campaigns.csv", "flagged_ratings.csv", "items.csv"
 _GENERATOR = '<meta name="generator" content="skshill">'
 _ELSEWHERE = "Choose another --out, or omit it to get a new folder."
 
@@ -82,9 +82,9 @@ def check_scan_folder(folder: Path, inputs: Iterable[Path]) -> None:
         for path in (folder / name for name in SCAN_FILES):
             if path.exists() and path.samefile(source):
                 raise FileExistsError(f"{path} is an input, so it is kept. {_ELSEWHERE}")
-    users, campaigns, report = (folder / name for name in SCAN_FILES)
+    report, *tables = (folder / name for name in SCAN_FILES)
     page = report.read_text("utf-8", "replace") if report.exists() else ""
-    for path in report, users, campaigns:
+    for path in report, *tables:
         if path.exists() and (_GENERATOR if path == report else seal(path)) not in page:
             raise FileExistsError(
                 f"{path} holds verdicts, or is not as a scan left it, so it is kept. {_ELSEWHERE}"

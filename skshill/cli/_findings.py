@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -9,6 +10,7 @@ from numpy.typing import NDArray
 
 from skshill._words import count
 from skshill.cli._detection import Ints, Opinion
+from skshill.cli._files import day
 from skshill.evaluation import campaign_effects
 from skshill.profiles import Levels, Profiles
 
@@ -16,9 +18,15 @@ _USER_COLUMNS = ["id", "score", "flag", "campaign", "reasons", "verdict"]
 _CAMPAIGN_COLUMNS = [
     *("campaign", "target", "intent", "n_accounts", "start", "end", "evidence"),
     *("mean_with", "mean_without", "prediction_shift", "hit_ratio_with", "hit_ratio_without"),
+    *("kind", "n_others", "campaign_size"),
+]
+_PERIOD_FIELDS = [
+    *("start", "end", "kind", "n_ratings", "n_expected"),
+    *("mean_inside", "mean_outside", "evidence"),
 ]
 # Reasons are written one by one, so besides the flagged users only this many get any.
 _N_EXPLAINED = 1000
+_FEW_RATINGS = 2
 
 
 @dataclass
@@ -28,6 +36,8 @@ class Findings:
     y: Ints
     opinion: Opinion
     detector: str
+    #: The stored ratings as the file has them. In ``X`` they are on the site's latest scale.
+    given: NDArray[np.float64]
 
     @cached_property
     def flags(self) -> NDArray[np.bool_]:
@@ -43,12 +53,36 @@ class Findings:
         return self.flags & (self.y < 0)
 
     @cached_property
+    def _found(self) -> pd.DataFrame:
+        """The detector's ratings, with ``row`` for their campaign."""
+        finder, none = self.opinion.finder, np.empty(0, np.intp)
+        if finder is None:
+            return self.ratings_at(none).assign(row=none)
+        found = finder.ratings_
+        places = self.X.locate(found["user"], found["item"])
+        return self.ratings_at(places).assign(row=found["campaign"].to_numpy())
+
+    def ratings_at(self, places: Ints) -> pd.DataFrame:
+        """Return the ratings stored in these places, with users and items as positions in ``X``."""
+        X = self.X
+        columns = {
+            "place": places,
+            "user": X.matrix.indptr.searchsorted(places, "right") - 1,
+            "item": X.matrix.indices[places],
+            "rating": X.matrix.data[places],
+            "time": np.nan if X.times is None else X.times[places],
+        }
+        return pd.DataFrame(columns)
+
+    @cached_property
     def campaigns(self) -> pd.DataFrame:
         """The detector's campaigns that verdicts have not wholly cleared, numbered from 1."""
         finder = self.opinion.finder
         if finder is None:
-            return pd.DataFrame(columns=["accounts", "targets"])
-        rows = finder.campaign_of_[self.flags]
+            return pd.DataFrame(columns=["accounts", "targets", "row"])
+        # An account is in one campaign, but may have ratings in several.
+        hits = self._found["row"][self.flags[self._found["user"]]]
+        rows = np.append(finder.campaign_of_[self.flags], hits)
         kept = finder.campaigns_.iloc[np.unique(rows[rows >= 0])]
         return kept.assign(row=kept.index).set_axis(pd.RangeIndex(1, len(kept) + 1))
 
@@ -57,7 +91,76 @@ class Findings:
         """Each user's campaign, or 0."""
         if self.campaigns.empty:
             return np.zeros(len(self.X), np.int64)
-        return pd.Index(self.campaigns["row"]).get_indexer(self.opinion.finder.campaign_of_) + 1
+        return self._numbers(self.opinion.finder.campaign_of_)
+
+    def _numbers(self, rows: Any) -> Ints:
+        return pd.Index(self.campaigns["row"]).get_indexer(rows) + 1
+
+    @cached_property
+    def campaign_ratings(self) -> pd.DataFrame:
+        """The ratings that make up `campaigns`, those of cleared accounts included."""
+        return self._found.assign(campaign=self._numbers(self._found["row"])).query("campaign > 0")
+
+    @cached_property
+    def _flagged(self) -> pd.DataFrame:
+        """The flagged accounts' ratings in campaigns, and all those of such accounts in none."""
+        theirs = self.campaign_ratings[self.flags[self.campaign_ratings["user"]]]
+        is_alone = self.flags & (self.campaign_of == 0)
+        is_alone[theirs["user"]] = False
+        rest = self.ratings_at(np.flatnonzero(is_alone.repeat(self.X.lengths))).assign(campaign=0)
+        return pd.concat([theirs.sort_values(["campaign", "place"]), rest], ignore_index=True)
+
+    @property
+    def flagged_ratings(self) -> pd.DataFrame:
+        """The rows of flagged_ratings.csv."""
+        rows = self._flagged
+        times = pd.Series(np.floor(rows["time"].to_numpy(float)).astype("datetime64[s]"))
+        columns = {
+            "campaign": self._names[rows["campaign"]],
+            "user": self.X.user_ids[rows["user"]],
+            "item": self.X.item_ids[rows["item"]],
+            "rating": self.given[rows["place"]],
+            "time": times.dt.strftime("%Y-%m-%d %H:%M:%S"),
+        }
+        return pd.DataFrame(columns)
+
+    @property
+    def _names(self) -> NDArray[Any]:
+        return np.array(["", *map(str, self.campaigns.index)], object)
+
+    @cached_property
+    def items(self) -> pd.DataFrame:
+        """Each item's mean with and without the flagged ratings, the most moved first."""
+        matrix, n_items = self.X.matrix, self.X.shape[1]
+        flagged = self._flagged.drop_duplicates("place")
+        counts, totals = np.bincount(matrix.indices, minlength=n_items), matrix.sum(axis=0)
+        table = pd.DataFrame({"item": self.X.item_ids, "n_ratings": counts})
+        table["n_flagged"] = np.bincount(flagged["item"], minlength=n_items)
+        n_others = counts - table["n_flagged"]
+        others = totals - np.bincount(flagged["item"], flagged["rating"], n_items)
+        table["mean_with"] = totals / table["n_ratings"]
+        table["mean_without"] = others / n_others.where(n_others > 0)
+        moved = (table["mean_with"] - table["mean_without"]).abs().fillna(0)
+        return table.iloc[np.lexsort([-table["n_flagged"], -moved])]
+
+    @cached_property
+    def periods(self) -> pd.DataFrame:
+        """The items' unusual periods, the strongest first."""
+        finder = self.opinion.finder
+        found = {} if finder is None else finder.items_["periods"]
+        rows = [(item, *period) for item, periods in found.items() for period in periods]
+        table = pd.DataFrame(rows, columns=["item", *_PERIOD_FIELDS])
+        return table.sort_values("evidence", ascending=False, kind="stable")
+
+    @property
+    def item_rows(self) -> pd.DataFrame:
+        """The rows of items.csv: one for each item, with its strongest period."""
+        counts = self.periods["item"].value_counts()
+        strongest = self.periods.drop_duplicates("item").set_index("item").add_prefix("period_")
+        strongest = strongest.astype({"period_n_ratings": "Int64"})
+        n_periods = counts.reindex(self.items["item"], fill_value=0).to_numpy()
+        rows = self.items.assign(n_periods=n_periods).join(strongest, on="item")
+        return rows if self.opinion.finder is not None else rows.assign(n_periods=None)
 
     @cached_property
     def users(self) -> pd.DataFrame:
@@ -77,7 +180,7 @@ class Findings:
             self.X.user_ids,
             np.round(self.opinion.scores.astype(np.float64), 4),
             self.flags.astype(np.int8),
-            np.array(["", *map(str, self.campaigns.index)], object)[self.campaign_of],
+            self._names[self.campaign_of],
             reasons,
             np.array(["genuine", "attack", ""], object)[self.y],
         )
@@ -89,13 +192,23 @@ class Findings:
         """The rows of campaigns.csv: one for each target of each campaign."""
         if self.campaigns.empty:
             return pd.DataFrame(columns=_CAMPAIGN_COLUMNS)
-        rows = self.campaigns.explode(["targets", "mean_with", "mean_without"])
-        rows = rows.rename(columns={"targets": "target"}).reset_index(names="campaign")
-        effects = campaign_effects(self.X, self.campaigns).rename(
+        per_target = {
+            **dict.fromkeys(["n_ratings", "n_others"], int),
+            **dict.fromkeys(["mean_with", "mean_without"], float),
+        }
+        rows = self.campaigns[self.campaigns["targets"].map(len) > 0]
+        rows = rows.explode(["targets", *per_target]).astype(per_target)
+        names = {"targets": "target", "n_accounts": "campaign_size", "n_ratings": "n_accounts"}
+        rows = rows.rename(columns=names).reset_index(names="campaign")
+        # A made-up profile is fake as a whole. In other campaigns, the accounts may be real ones.
+        partial = self.campaigns["row"][self.campaigns["kind"] != "profiles"]
+        ratings = self.opinion.finder.ratings_
+        ratings = ratings[ratings["campaign"].isin(partial)]
+        ratings = ratings.assign(campaign=self._numbers(ratings["campaign"]))
+        effects = campaign_effects(self.X, self.campaigns, ratings=ratings).rename(
             columns={"hit_ratio_attacked": "hit_ratio_with", "hit_ratio_clean": "hit_ratio_without"}
         )
-        rows = rows.join(effects, on=["campaign", "target"])[_CAMPAIGN_COLUMNS]
-        return rows.astype({"mean_with": float, "mean_without": float})
+        return rows.join(effects, on=["campaign", "target"])[_CAMPAIGN_COLUMNS]
 
     @property
     def headline(self) -> str:
@@ -111,19 +224,32 @@ class Findings:
     def title(self, number: int) -> str:
         """Return what a campaign did, in a line."""
         campaign = self.campaigns.loc[number]
-        targets = campaign["targets"]
-        verb = "pushed up" if campaign["intent"] == "push" else "pushed down"
-        items = f"item {targets[0]}" if targets else "items that they hardly moved"
-        if len(targets) > 1:
-            items += f" and {count(len(targets) - 1, 'other')}"
-        return f"{count(campaign['n_accounts'], 'account')} {verb} {items}"
+        targets, counts = campaign["targets"], campaign["n_ratings"]
+        accounts = count(campaign["n_accounts"], "account")
+        way = "up" if campaign["intent"] == "push" else "down"
+        if not targets:
+            return f"{accounts} pushed {way} items that they hardly moved"
+        if campaign["kind"] == "ring":
+            return f"A ring of {accounts} on {count(len(targets), 'item')}, pushing {way}"
+        if len(targets) == 1:
+            return f"{count(counts[0], 'account')} pushed {way} item {targets[0]}"
+        if min(counts) == campaign["n_accounts"]:
+            others = count(len(targets) - 1, "other")
+            return f"{accounts} pushed {way} item {targets[0]} and {others}"
+        each = " to ".join(f"{number:,}" for number in sorted({min(counts), max(counts)}))
+        return f"{accounts} pushed {way} {len(targets):,} items, {each} of them on each"
 
     def period(self, number: int) -> str:
-        start, end = self.campaigns.loc[number, ["start", "end"]]
-        if pd.isna(start):
-            return ""
-        return (
-            f"on {start.date()}"
-            if start.date() == end.date()
-            else f"from {start.date()} to {end.date()}"
-        )
+        return dates(*self.campaigns.loc[number, ["start", "end"]])
+
+
+def dates(start: pd.Timestamp, end: pd.Timestamp) -> str:
+    if pd.isna(start):
+        return ""
+    first, last = day(start.timestamp()), day(end.timestamp())
+    return f"on {first}" if first == last else f"from {first} to {last}"
+
+
+def basis(n_ratings: int) -> str:
+    """Return the caveat for a mean that rests on one or two ratings."""
+    return f"(from only {count(n_ratings, 'rating')})" if 0 < n_ratings <= _FEW_RATINGS else ""

@@ -12,11 +12,12 @@ from markupsafe import Markup
 from skshill._words import count
 from skshill.cli._charts import bars, timeline
 from skshill.cli._files import moment
-from skshill.cli._findings import Findings
+from skshill.cli._findings import Findings, basis, dates
 from skshill.cli._terminal import visible
 
 # The page stays small enough to mail. The CSV files have the rest.
 _MOST_CAMPAIGNS, _MOST_TARGETS, _MOST_ACCOUNTS, _QUEUE_LENGTH = 20, 4, 100, 25
+_MOST_ITEMS, _MOST_RATINGS = 15, 5
 
 
 def render_report(findings: Findings, reading: list[tuple[str, list[str]]]) -> str:
@@ -29,10 +30,13 @@ def render_report(findings: Findings, reading: list[tuple[str, list[str]]]) -> s
         lstrip_blocks=True,
         finalize=lambda value: value if isinstance(value, Markup) else visible(value),
     )
-    environment.globals.update(count=count, is_known=pd.notna)
+    environment.globals.update(count=count, is_known=pd.notna, basis=basis, dates=dates)
     users, y = findings.users, findings.y
     queue = users[y[users.index] < 0].head(_QUEUE_LENGTH)
     finder = findings.opinion.finder
+    moved = findings.items.query("n_flagged > 0")
+    periods = findings.periods.head(_MOST_ITEMS)
+    n_rated = periods["item"].map(findings.items.set_index("item")["n_ratings"])
     return environment.get_template("report.html").render(
         findings=findings,
         n_flagged=findings.flags.sum(),
@@ -42,6 +46,9 @@ def render_report(findings: Findings, reading: list[tuple[str, list[str]]]) -> s
         n_outside=(findings.flags & (findings.campaign_of == 0)).sum(),
         n_set_aside=0 if finder is None else len(finder.campaigns_) - len(findings.campaigns),
         campaigns=_campaigns(findings),
+        moved=moved.head(_MOST_ITEMS).to_dict("records"),
+        n_moved=len(moved),
+        periods=periods.assign(n_outside=n_rated - periods["n_ratings"]).to_dict("records"),
         queue=queue.assign(n_ratings=findings.X.lengths[queue.index]).to_dict("records"),
         reading=reading,
         version=version("skshill"),
@@ -49,81 +56,67 @@ def render_report(findings: Findings, reading: list[tuple[str, list[str]]]) -> s
 
 
 def _campaigns(findings: Findings) -> list[dict[str, Any]]:
-    shown = findings.targets[findings.targets["campaign"] <= _MOST_CAMPAIGNS]
-    shown = shown.groupby("campaign").head(_MOST_TARGETS)
-    ratings = _ratings_of(findings, shown["target"].unique())
-    members = findings.users[findings.campaign_of[findings.users.index] > 0]
+    X, targets = findings.X, findings.targets
+    shown = targets[targets["campaign"] <= _MOST_CAMPAIGNS].groupby("campaign").head(_MOST_TARGETS)
+    is_shown = pd.Index(X.item_ids).isin(shown["target"])
+    ratings = findings.ratings_at(np.flatnonzero(is_shown[X.matrix.indices]))
+    by_item = {X.item_ids[item]: rows for item, rows in ratings.groupby("item")}
+    has_part = findings.campaign_of > 0
+    has_part[findings.campaign_ratings["user"]] = True
+    suspects = findings.users[has_part[findings.users.index]]
     return [
-        _campaign(
-            findings,
-            number,
-            shown[shown["campaign"] == number],
-            ratings.assign(is_campaign=findings.campaign_of[ratings["user"]] == number),
-            members[findings.campaign_of[members.index] == number],
-        )
+        _campaign(findings, number, shown[shown["campaign"] == number], by_item, suspects)
         for number in findings.campaigns.index[:_MOST_CAMPAIGNS]
     ]
-
-
-def _ratings_of(findings: Findings, item_ids: Any) -> pd.DataFrame:
-    """Return the ratings of some items, with each user as a position in ``X``."""
-    X = findings.X
-    stored = np.flatnonzero(pd.Index(X.item_ids).isin(item_ids)[X.matrix.indices])
-    return pd.DataFrame(
-        {
-            "user": np.searchsorted(X.matrix.indptr, stored, side="right") - 1,
-            "item": pd.Categorical(X.item_ids[X.matrix.indices[stored]]),
-            "rating": X.matrix.data[stored],
-            "time": np.nan if X.times is None else X.times[stored],
-        }
-    )
 
 
 def _campaign(
     findings: Findings,
     number: int,
     targets: pd.DataFrame,
-    ratings: pd.DataFrame,
-    members: pd.DataFrame,
+    by_item: dict[Any, pd.DataFrame],
+    suspects: pd.DataFrame,
 ) -> dict[str, Any]:
     X, summary = findings.X, findings.campaigns.loc[number]
+    theirs = findings.campaign_ratings[findings.campaign_ratings["campaign"] == number]
+    members = suspects[suspects["id"].isin(summary["accounts"])]
     accounts = members.head(_MOST_ACCOUNTS)
     accounts = accounts.assign(n_ratings=X.lengths[accounts.index])
-    votes = _votes(
-        ratings[ratings["item"].isin(targets["target"]) & ratings["user"].isin(accounts.index)]
-    )
+    listed = _listed(findings, theirs[theirs["user"].isin(accounts.index)])
     return {
         **summary,
         "number": number,
         "title": findings.title(number),
         "period": findings.period(number),
         "n_targets": len(summary["targets"]),
+        "n_ratings": len(theirs),
         "n_confirmed": (members["verdict"] == "attack").sum(),
         "n_cleared": (members["verdict"] == "genuine").sum(),
         "targets": [
-            target | _charts(ratings[ratings["item"] == target["target"]], findings)
+            target | _charts(findings, by_item[target["target"]], theirs)
             for target in targets.to_dict("records")
         ],
         "accounts": [
-            account | {"votes": votes[row]} for row, account in accounts.to_dict("index").items()
+            account | {"ratings": listed[row][:_MOST_RATINGS], "n_theirs": len(listed[row])}
+            for row, account in accounts.to_dict("index").items()
         ],
     }
 
 
-def _charts(ratings: pd.DataFrame, findings: Findings) -> dict[str, Any]:
-    X = findings.X
+def _charts(findings: Findings, ratings: pd.DataFrame, theirs: pd.DataFrame) -> dict[str, Any]:
+    ratings = ratings.assign(is_campaign=ratings["place"].isin(theirs["place"]))
     return {
         "n_ratings": len(ratings),
-        "n_campaign": ratings["is_campaign"].sum(),
         "bars": bars(ratings, findings.levels),
-        "timeline": None if X.times is None else timeline(ratings, findings.levels),
+        "timeline": None if findings.X.times is None else timeline(ratings, findings.levels),
     }
 
 
-def _votes(ratings: pd.DataFrame) -> dict[int, list[dict[str, Any]]]:
-    """Return each user's ratings, as the page shows them."""
-    votes = defaultdict(list)
-    for vote in ratings.itertuples():
-        when = "" if np.isnan(vote.time) else f"{moment(vote.time):%Y-%m-%d %H:%M}"
-        votes[vote.user].append({"item": vote.item, "rating": f"{vote.rating:g}", "when": when})
-    return votes
+def _listed(findings: Findings, ratings: pd.DataFrame) -> dict[int, list[dict[str, Any]]]:
+    """Return each user's ratings as the file has them, the earliest first."""
+    listed = defaultdict(list)
+    for row in ratings.sort_values(["time", "item"]).itertuples():
+        item, rating = findings.X.item_ids[row.item], findings.given[row.place]
+        when = "" if np.isnan(row.time) else f"{moment(row.time):%Y-%m-%d %H:%M}"
+        listed[row.user].append({"item": item, "rating": f"{rating:g}", "when": when})
+    return listed

@@ -18,10 +18,11 @@ from skshill.cli._files import (
     load_ratings,
     seal,
 )
-from skshill.cli._findings import Findings
+from skshill.cli._findings import Findings, basis
 from skshill.cli._report import render_report
 from skshill.cli._terminal import progress, say
 from skshill.io import atomic_path, write_table
+from skshill.profiles import on_one_scale
 
 _MOST_PRINTED = 10
 
@@ -54,10 +55,11 @@ def scan(
     class_name = DETECTORS[name].class_name
     progress(f"Running {class_name}")
     with warnings.catch_warnings(record=True, action="always", category=UserWarning) as caught:
-        opinion = detect(name, X, y, seed, attack_size)
+        rescaled = on_one_scale(X)
+        opinion = detect(name, rescaled, y, seed, attack_size)
     # Whoever is sent the report needs the detector's warnings too.
     opinion.caveats += dict.fromkeys(str(warning.message) for warning in caught)
-    findings = Findings(X, y, opinion, class_name)
+    findings = Findings(rescaled, y, opinion, class_name, X.matrix.data)
     progress("Writing the queue and the report")
     report = render_report(findings, reading)
 
@@ -65,37 +67,58 @@ def scan(
     folder = choose_folder(out, "skshill-scan")
     check_scan_folder(folder, inputs)
     folder.mkdir(parents=True, exist_ok=True)
-    users, campaigns, page = (folder / name for name in SCAN_FILES)
+    page, users, campaigns, flagged, items = (folder / name for name in SCAN_FILES)
     write_table(findings.users, users)
-    write_table(findings.targets.round(dict.fromkeys(findings.targets.columns[6:], 4)), campaigns)
-    replaceable = [campaigns] if (y >= 0).any() else [users, campaigns]
+    write_table(_rounded(findings.targets), campaigns)
+    write_table(findings.flagged_ratings, flagged)
+    write_table(_rounded(findings.item_rows), items)
+    replaceable = [campaigns, flagged, items] + ([] if (y >= 0).any() else [users])
     with atomic_path(page) as partial:
         partial.write_text("\n".join([report, *map(seal, replaceable)]), encoding="utf-8")
 
     _print_findings(findings)
     say()
-    say(f"Report:       {page}")
-    say(f"Review queue: {users}")
-    say(f"Campaigns:    {campaigns}")
+    say(f"Report:          {page}")
+    say(f"Review queue:    {users}")
+    say(f"Campaigns:       {campaigns}")
+    say(f"Flagged ratings: {flagged}")
+    say(f"Items:           {items}")
     if findings.is_open.any():
         say("To review, fill in the queue's verdict column and pass that file as --labels.")
     return findings
+
+
+def _rounded(table: pd.DataFrame) -> pd.DataFrame:
+    return table.round(dict.fromkeys(table.select_dtypes(float), 4))
 
 
 def _print_findings(findings: Findings) -> None:
     say()
     say(f"{findings.headline}.", bold=True)
     for number, campaign in findings.campaigns.head(_MOST_PRINTED).iterrows():
-        line = f"  {number}. {findings.title(number)} {findings.period(number)}".rstrip()
-        if campaign["targets"] and pd.notna(before := campaign["mean_without"][0]):
-            line += f": mean {before:.2f} without them, {campaign['mean_with'][0]:.2f} with"
-        say(line)
+        notes = [campaign["kind"]] * (campaign["kind"] != "ring") + [findings.period(number)]
+        note = ", ".join(filter(None, notes))
+        say(f"  {number}. {findings.title(number)}" + (f" ({note})" if note else ""))
+        if campaign["targets"]:
+            say(f"     {_main_target(campaign)}")
     if (n_more := len(findings.campaigns) - _MOST_PRINTED) > 0:
         say(f"  ... and {count(n_more, 'more campaign')}")
     if findings.opinion.finder is not None and not findings.flags.any():
-        say("  That does not clear the site: fakes who spread over many items form no campaign.")
+        say("  That does not clear the site: fakes who act alone form no campaign.")
         say("  The queue ranks every account, so check its top.")
+    if len(periods := findings.periods):
+        n_items = count(periods["item"].nunique(), "item")
+        say(f"  The report shows unusual periods, with a jump in volume or mean, on {n_items}.")
     if (findings.y >= 0).any():
         say(f"  Flags that await a verdict: {findings.is_open.sum():,}")
     for caveat in findings.opinion.caveats:
         say(f"  {caveat}", fg="yellow")
+
+
+def _main_target(campaign: pd.Series) -> str:
+    names = ["targets", "n_ratings", "n_others", "mean_with", "mean_without"]
+    item, n_theirs, n_others, mean_with, mean_without = (campaign[name][0] for name in names)
+    line = f"{n_theirs:,} of them rated item {item}: mean {mean_with:.2f} with them, "
+    if not n_others:
+        return f"{line}and nobody else rated it"
+    return f"{line}{mean_without:.2f} without {basis(n_others)}".rstrip()

@@ -1,9 +1,15 @@
+from types import SimpleNamespace
+
+import numpy as np
+import pandas as pd
 import pytest
 from click.testing import CliRunner
 
 from skshill.attacks import AverageAttack
 from skshill.cli import main
+from skshill.cli._detection import Opinion
 from skshill.datasets import make_ratings
+from skshill.detectors.campaigns._items import describe_items
 from skshill.io import write_ratings
 from skshill.profiles import Profiles
 
@@ -41,6 +47,79 @@ class Site:
 @pytest.fixture(scope="session")
 def site(tmp_path_factory):
     return Site(tmp_path_factory.mktemp("site"))
+
+
+class Rings:
+    """A site with rings of its own users, and a detector that finds exactly their ratings."""
+
+    def __init__(self, path, site, n_rings=2, n_accounts=30, n_targets=12, n_each=7):
+        rng, frame = np.random.default_rng(0), site.to_frame()
+        users = rng.permutation(site.user_ids)[: n_rings * n_accounts].reshape(n_rings, -1)
+        pools = rng.permutation(site.item_ids)[: n_rings * n_targets].reshape(n_rings, -1)
+        # One account takes part in two rings.
+        users[-1, 0] = users[0, 0]
+        rows = [
+            (ring, user, item, 1.0 if ring % 2 else 5.0)
+            for ring in range(n_rings)
+            for user in users[ring]
+            for item in rng.choice(pools[ring], n_each, replace=False)
+        ]
+        planted = pd.DataFrame(rows, columns=["campaign", "user", "item", "rating"])
+        planted["time"] = rng.choice(site.times, len(planted))
+        frame = pd.concat([planted, frame]).drop_duplicates(["user", "item"])
+        write_ratings(Profiles.from_frame(frame), path)
+        self.path, self.shared = path, str(users[0, 0])
+        self.planted = planted.astype({"user": str, "item": str, "time": "datetime64[s]"})
+
+    def detect(self, _, X, *__):
+        is_flagged = np.zeros(X.matrix.nnz, bool)
+        is_flagged[X.locate(self.planted["user"], self.planted["item"])] = True
+        items = describe_items(X, is_flagged, 0.01)
+        rows = [self._row(ring, items) for _, ring in self.planted.groupby("campaign")]
+        first = self.planted.groupby("user")["campaign"].min()
+        campaign_of = first.reindex(X.user_ids, fill_value=-1).to_numpy()
+        finder = SimpleNamespace(
+            campaigns_=pd.DataFrame(rows),
+            campaign_of_=campaign_of,
+            ratings_=self.planted,
+            items_=items,
+        )
+        flags = campaign_of >= 0
+        return Opinion(1.0 * flags, flags, lambda rows: ["A reason."] * len(rows), finder)
+
+    def _row(self, ring, items):
+        counts = ring["item"].value_counts()
+        targets = items.loc[counts.index]
+        return {
+            "kind": "ring",
+            "targets": tuple(counts.index),
+            "intent": "push" if ring["rating"].max() == 5 else "nuke",
+            "n_accounts": ring["user"].nunique(),
+            "accounts": tuple(ring["user"].unique()),
+            "start": ring["time"].min(),
+            "end": ring["time"].max(),
+            "evidence": 12.0,
+            "mean_with": tuple(targets["mean_with"]),
+            "mean_without": tuple(targets["mean_without"]),
+            "n_ratings": tuple(counts),
+            "n_others": tuple(targets["n_ratings"] - counts),
+        }
+
+
+@pytest.fixture(scope="session")
+def rings(tmp_path_factory):
+    site = make_ratings(600, 500, 3000, random_state=0)
+    return Rings(tmp_path_factory.mktemp("rings") / "rings.csv", site)
+
+
+@pytest.fixture(scope="session")
+def scan_rings(run, rings):
+    def scan(*options):
+        with pytest.MonkeyPatch.context() as patch:
+            patch.setattr("skshill.cli._scan.detect", rings.detect)
+            return run("scan", rings.path, *options)
+
+    return scan
 
 
 @pytest.fixture(autouse=True)

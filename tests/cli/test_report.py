@@ -30,13 +30,14 @@ def browser():
 
 
 @pytest.fixture(scope="module")
-def reports(run, site, tmp_path_factory):
+def reports(run, site, scan_rings, tmp_path_factory):
     folder = tmp_path_factory.mktemp("reports")
     run("scan", site.attacked, "--out", folder / "attacked")
     run("scan", site.attacked, "--no-time", "--out", folder / "untimed")
     run("scan", site.clean, "--out", folder / "clean")
     (verdicts := folder / "verdicts.csv").write_text("id,verdict\n1,attack\n")
     run("scan", site.clean, "--labels", verdicts, "--out", folder / "reviewed")
+    scan_rings("--out", folder / "rings")
     return folder
 
 
@@ -54,7 +55,7 @@ def visit(browser, reports):
 
 
 @pytest.mark.parametrize("width", [1200, 360])
-@pytest.mark.parametrize("name", ["attacked", "untimed", "clean"])
+@pytest.mark.parametrize("name", ["attacked", "untimed", "clean", "rings"])
 def test_it_fits_the_screen_and_loads_nothing(browser, visit, name, width):
     find = visit(name, width)
     for summary in find("summary"):
@@ -116,3 +117,14 @@ def test_a_clean_site_is_told_so_and_shows_no_suspects(visit):
 
 def test_once_a_fake_is_confirmed_the_queue_is_shown(visit):
     assert visit("reviewed")("#queue tbody tr")[0].is_displayed()
+
+
+def test_a_ring_shows_each_accounts_own_ratings_and_the_moved_items(visit):
+    find = visit("rings")
+    assert find(".campaign .eyebrow")[0].text.endswith("ring")
+    for summary in find("summary"):
+        summary.click()
+    cells = [cell.text for cell in find(".accounts .ratings")]
+    assert len(cells) == 60
+    assert all(cell.count("Rated") == 5 and "and 2 more targets" in cell for cell in cells)
+    assert "(from only 1 rating)" in find("#items")[0].text

@@ -8,6 +8,7 @@ from skshill.attacks import RandomAttack
 from skshill.cli import _scan
 from skshill.datasets import make_ratings
 from skshill.io import write_ratings
+from skshill.profiles import Profiles
 
 
 def table(path="skshill-scan/users.csv"):
@@ -46,6 +47,8 @@ def test_an_attack_becomes_a_ranked_queue_and_a_campaign(run, site):
     assert campaign.prediction_shift > 0
     assert {path.name for path in contents("skshill-scan")} == {
         "campaigns.csv",
+        "flagged_ratings.csv",
+        "items.csv",
         "report.html",
         "users.csv",
     }
@@ -124,6 +127,8 @@ def test_unmatched_verdicts_are_told_in_the_terminal_and_the_report(run, site):
         ("users.csv", lambda text: text.replace(",1,1,", ",0,1,", 1)),
         ("campaigns.csv", lambda text: text.replace("\n", ",verdict\n")),
         ("campaigns.csv", lambda text: text[:-1] + ",attack\n"),
+        ("flagged_ratings.csv", lambda text: text[:-1] + ",removed\n"),
+        ("items.csv", lambda text: text[:-1] + ",checked\n"),
         ("report.html", lambda text: "<p>Someone's own page"),
     ],
 )
@@ -143,6 +148,16 @@ def test_untouched_outputs_are_replaced_unless_they_are_an_input(run, site):
     assert flagged("out/users.csv")
     run("scan", site.clean, "--out=out")
     assert not flagged("out/users.csv")
+
+
+def test_a_folder_without_the_tables_of_ratings_and_items_is_replaced(run, site):
+    run("scan", site.attacked, "--out=out")
+    page = Path("out/report.html")
+    for name in "flagged_ratings.csv", "items.csv":
+        Path("out", name).unlink()
+        page.write_text(page.read_text("utf-8").replace(f"<!-- {name}", "<!--"), "utf-8")
+    run("scan", site.clean, "--out=out")
+    assert table("out/flagged_ratings.csv").empty
 
 
 def test_verdicts_that_were_carried_over_are_kept(run, site):
@@ -168,6 +183,9 @@ def test_detectors_that_need_no_verdicts_find_the_fakes(run, site, options):
     run("scan", site.attacked, "--detector", *options)
     assert len(flagged() & site.fakes) >= 20
     assert (table().query("flag == '1'")["reasons"] != "").all()
+    assert set(table("skshill-scan/flagged_ratings.csv")["user"]) == set(
+        table().query("flag == '1'")["id"]
+    )
 
 
 @pytest.mark.parametrize(
@@ -226,3 +244,67 @@ def test_a_detectors_warning_reaches_the_report(run):
     Path("clicks.csv").write_text("a,x,1\nb,x,1\nb,y,1\n")
     assert "Every rating is 1" in run("scan", "clicks.csv").stdout
     assert "Every rating is 1" in Path("skshill-scan/report.html").read_text()
+
+
+def test_rings_are_counted_target_by_target(scan_rings, rings):
+    printed = scan_rings().stdout
+    assert "1. A ring of 30 accounts on 12 items, pushing up" in printed
+    counts = rings.planted["item"].value_counts()
+    targets = pd.read_csv("skshill-scan/campaigns.csv", dtype={"target": str})
+    assert targets.set_index("target")["n_accounts"].to_dict() == counts.to_dict()
+    assert f"{targets['n_accounts'][0]} of them rated item {targets['target'][0]}:" in printed
+    assert set(zip(targets["kind"], targets["campaign_size"], strict=True)) == {("ring", 30)}
+    nuked = targets.query("intent == 'nuke'")
+    assert (nuked["hit_ratio_with"] <= nuked["hit_ratio_without"]).all()
+
+
+def test_flagged_ratings_and_items_follow_the_verdicts(scan_rings, rings):
+    cleared = rings.planted["user"].iloc[-1]
+    ratings = table(rings.path).astype({"rating": float})
+    confirmed = ratings["user"][~ratings["user"].isin(rings.planted["user"])].iloc[0]
+    Path("verdicts.csv").write_text(f"id,verdict\n{cleared},genuine\n{confirmed},attack\n")
+    scan_rings("--labels=verdicts.csv")
+
+    written = table("skshill-scan/flagged_ratings.csv")
+    expected = rings.planted.query("user != @cleared").eval("campaign = campaign + 1")
+    expected = expected.assign(time=expected["time"].dt.strftime("%Y-%m-%d %H:%M:%S")).astype(str)
+    in_rings = written.query("campaign != ''")
+    assert sorted(in_rings.to_numpy().tolist()) == sorted(expected.to_numpy().tolist())
+    assert set(in_rings.query("user == @rings.shared")["campaign"]) == {"1", "2"}
+    alone = written.query("campaign == ''")
+    assert set(alone["item"]) == set(ratings.query("user == @confirmed")["item"])
+
+    items = pd.read_csv("skshill-scan/items.csv", dtype={"item": str}).set_index("item")
+    assert items.query("n_flagged > 0")["n_flagged"].to_dict() == dict(
+        written["item"].value_counts()
+    )
+    kept = ratings.merge(written[["user", "item"]], "left", indicator="side")
+    means = kept.query("side == 'left_only'").groupby("item")["rating"].mean()
+    np.testing.assert_allclose(items["mean_without"], means.reindex(items.index), atol=1e-4)
+
+
+def test_a_period_is_reported_where_nobody_is_accused(run, site):
+    frame = pd.read_csv(site.clean)
+    rush = frame.query("item == 7").sample(60, replace=True, random_state=0)
+    # The same ratings as ever, from users who have not rated it.
+    users = frame["user"][~frame["user"].isin(frame.query("item == 7")["user"])].unique()[:60]
+    rush = rush.assign(user=users, time=int(frame["time"].median()) + 10_000 * np.arange(60))
+    pd.concat([frame, rush]).to_csv("ratings.csv", index=False)
+    printed = run("scan", "ratings.csv").stdout
+    assert "Nothing found" in printed
+    assert "jump in volume or mean, on 1 item" in printed
+    (item,) = pd.read_csv("skshill-scan/items.csv").query("n_periods > 0").itertuples()
+    assert (item.item, item.period_kind) == (7, "volume")
+    assert item.period_n_ratings >= 55
+    assert "accuses nobody" in Path("skshill-scan/report.html").read_text("utf-8")
+
+
+def test_an_attack_before_a_change_of_scale_is_found(run, site):
+    frame = site.X.to_frame()
+    later = make_ratings(400, 300, 8000, scale=(1, 10, 1), random_state=0).to_frame()
+    later = later.assign(user="new" + later["user"].astype(str), time=later["time"] + 10**8)
+    later["item"] = "j" + later["item"].astype(str)
+    write_ratings(Profiles.from_frame(pd.concat([frame, later])), "ratings.csv")
+    assert run("scan", "ratings.csv").stdout.count("from 1 to 5 until 2023-") == 1
+    assert len(flagged() ^ site.fakes) <= 2
+    assert set(table("skshill-scan/flagged_ratings.csv")["rating"]) == {"5.0"}
