@@ -26,7 +26,7 @@ _PERIOD_FIELDS = [
 ]
 # Reasons are written one by one, so besides the flagged users only this many get any.
 _N_EXPLAINED = 1000
-_FEW_RATINGS = 2
+FEW_RATINGS = 2
 
 
 @dataclass
@@ -252,4 +252,4 @@ def dates(start: pd.Timestamp, end: pd.Timestamp) -> str:
 
 def basis(n_ratings: int) -> str:
     """Return the caveat for a mean that rests on one or two ratings."""
-    return f"(from only {count(n_ratings, 'rating')})" if 0 < n_ratings <= _FEW_RATINGS else ""
+    return f"(from only {count(n_ratings, 'rating')})" if 0 < n_ratings <= FEW_RATINGS else ""

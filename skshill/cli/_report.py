@@ -12,7 +12,7 @@ from markupsafe import Markup
 from skshill._words import count
 from skshill.cli._charts import bars, timeline
 from skshill.cli._files import moment
-from skshill.cli._findings import Findings, basis, dates
+from skshill.cli._findings import FEW_RATINGS, Findings, basis, dates
 from skshill.cli._terminal import visible
 
 # The page stays small enough to mail. The CSV files have the rest.
@@ -35,6 +35,9 @@ def render_report(findings: Findings, reading: list[tuple[str, list[str]]]) -> s
     queue = users[y[users.index] < 0].head(_QUEUE_LENGTH)
     finder = findings.opinion.finder
     moved = findings.items.query("n_flagged > 0")
+    # A mean of one or two ratings is easily far off, so such items would crowd out the rest.
+    is_thin = moved["n_ratings"] - moved["n_flagged"] <= FEW_RATINGS
+    moved = pd.concat([moved[~is_thin], moved[is_thin]])
     periods = findings.periods.head(_MOST_ITEMS)
     n_rated = periods["item"].map(findings.items.set_index("item")["n_ratings"])
     return environment.get_template("report.html").render(

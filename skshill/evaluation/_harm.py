@@ -147,13 +147,16 @@ def campaign_effects(
     is_clean[np.concatenate(places)] = False
     clean = X.keep_ratings(is_clean)
     site, effects = _CleanSite(clean, np.ones(len(X), bool), top_n), []
+    # One look-up serves all campaigns, since the items can be millions.
+    all_columns = find_targets(X, campaigns["targets"].explode().unique())
+    targets = pd.Index(X.item_ids[all_columns])
     for theirs, campaign in zip(places, campaigns.to_dict("records"), strict=True):
         # The accounts leave with their clean ratings, and join again with the campaign's too.
         rows = np.unique(X.matrix.indptr.searchsorted(theirs, "right") - 1)
         stored = _stored(X, rows)
         joining = X[rows].keep_ratings(is_clean[stored] | np.isin(stored, theirs))
         attacked = site.recommender.changed(joining.matrix, rows)
-        columns = find_targets(X, campaign["targets"])
+        columns = all_columns[targets.isin(campaign["targets"])]
         effects.append(site.effect(attacked, columns, campaign.get("intent") == "nuke"))
     return pd.concat(effects, keys=campaigns.index, names=names)
 
@@ -173,21 +176,20 @@ class _CleanSite:
     def effect(
         self, attacked: Recommender, columns: NDArray[np.intp], is_nuke: bool = False
     ) -> pd.DataFrame:
-        models = self.recommender, attacked
-        hits = np.stack([model.hits(self.audience, columns, self.top_n) for model in models])
-        values = np.full((len(columns), 5), np.nan)
-        for place, column in enumerate(columns):
-            is_open = np.ones(len(self.audience), bool)
-            is_open[self.rated.indices[slice(*self.rated.indptr[column : column + 2])]] = False
-            if not is_open.any():
-                continue
-            audience = self.audience[is_open]
-            before, after = (model.predict(audience, column).mean() for model in models)
-            was_listed, is_listed = hits[:, place, is_open]
-            if is_nuke or after < before:
-                is_listed &= was_listed
-            values[place] = before, after, after - before, was_listed.mean(), is_listed.mean()
-        return pd.DataFrame(values, pd.Index(self.item_ids[columns], name="target"), EFFECTS[:5])
+        models, is_open = (self.recommender, attacked), np.ones((len(columns), len(self.audience)))
+        is_open[self.rated[:, columns].T.tocoo().coords] = 0
+        n_open = np.where(is_open.any(axis=1), is_open.sum(axis=1), np.nan)
+
+        def mean(values: NDArray[Any]) -> NDArray[np.float64]:
+            return (values * is_open).sum(axis=1) / n_open
+
+        before, after = (mean(model.predict(self.audience, columns)) for model in models)
+        was_listed, is_listed = (model.hits(self.audience, columns, self.top_n) for model in models)
+        is_down = (after < before) | is_nuke
+        is_listed[is_down] &= was_listed[is_down]
+        values = before, after, after - before, mean(was_listed), mean(is_listed)
+        index = pd.Index(self.item_ids[columns], name="target")
+        return pd.DataFrame(np.column_stack(values), index, EFFECTS[: len(values)])
 
 
 def _find_ratings(

@@ -64,10 +64,10 @@ class Recommender:
             other.items[touched] = _solve_all(staying + _equations(by_item, users))
         return other
 
-    def predict(self, rows: NDArray[np.intp], item: int) -> Floats:
-        """Return the ratings that these users are expected to give an item."""
-        users, vector = self.users[rows], self.items[item]
-        standard = users[:, 0] + vector[0] + users[:, 1:] @ vector[1:]
+    def predict(self, rows: NDArray[np.intp], targets: int | NDArray[np.intp]) -> Floats:
+        """Return the expected ratings, by target and user."""
+        users, items = self.users[rows], self.items[targets]
+        standard = users[:, 0] + items[..., :1] + items[..., 1:] @ users[:, 1:].T
         return np.clip(self.mean + self.std * standard, *self.X.scale[:2])
 
     def hits(self, rows: NDArray[np.intp], targets: NDArray[np.intp], top_n: int) -> NDArray[Any]:

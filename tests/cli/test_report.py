@@ -127,4 +127,6 @@ def test_a_ring_shows_each_accounts_own_ratings_and_the_moved_items(visit):
     cells = [cell.text for cell in find(".accounts .ratings")]
     assert len(cells) == 60
     assert all(cell.count("Rated") == 5 and "and 2 more targets" in cell for cell in cells)
-    assert "(from only 1 rating)" in find("#items")[0].text
+    caveats = [row.text for row in find("#items tbody tr") if "from only" in row.text]
+    assert caveats[0].endswith(("(from only 1 rating)", "(from only 2 ratings)"))
+    assert "from only" not in find("#items tbody tr")[0].text
