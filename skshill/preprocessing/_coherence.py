@@ -56,7 +56,8 @@ def coherence(block: Block) -> Floats:
 def _factorise(population: Population) -> Factors:
     """Find the factors by subspace iteration, within classes of popularity."""
     counts = item_sums(population, _is_in_long_profile)[:, None]
-    classes = (population.get(popularity_ranks) * _N_CLASSES).astype(np.intp)
+    ranks = population.get(popularity_ranks)[population.counts.astype(np.intp)]
+    classes = (ranks * _N_CLASSES).astype(np.intp)
     in_class = sparse.csr_array((np.ones(len(counts)), (classes, np.arange(len(counts)))))
 
     def centred(sums: Floats) -> Floats:

@@ -58,6 +58,8 @@ COLUMNS: dict[str, Formula] = {
     "low_share": _mean(of.is_low),
     "first_time": _first_time,
     "lifetime": lambda block: block.reduce(np.maximum, block.times) - _first_time(block),
+    "lateness": _mean(of.lateness),
+    "earlier_raters": lambda block: block.mean(np.log1p(of.lateness(block) * block.n_others)),
     # Which items the user chose.
     "mean_item_count": CLASSIC["popularity_mean"],
     "lowest_item_count": _lowest(of.item_count),

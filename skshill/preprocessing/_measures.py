@@ -5,6 +5,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.special import ndtr
 
 from skshill.preprocessing._population import Block, Floats, Mask, popularity_ranks
 
@@ -56,7 +57,7 @@ def log_item_count(block: Block) -> Floats:
 
 def popularity_rank(block: Block) -> Floats:
     """The share of all ratings that went to less rated items."""
-    return block.population.get(popularity_ranks)[block.items]
+    return block.population.get(popularity_ranks)[block.get(item_count).astype(np.intp)]
 
 
 def item_mean(block: Block) -> Floats:
@@ -96,6 +97,15 @@ def polarisation(block: Block) -> Floats:
     return of_all - (block.sum_of_others(_established_extremity) + prior) / weights
 
 
+def lateness(block: Block) -> Floats:
+    """The share of the item's ratings that came earlier, if their times are taken as normal."""
+    mean, square = (
+        (block.sum_of_others(_time, power) + block.get(_time, power)) / block.get(item_count)
+        for power in (1, 2)
+    )
+    return ndtr((block.get(_time, 1) - mean) / np.sqrt((square - mean**2).clip(0) + 1e-6))
+
+
 def among_others(block: Block, measure: Callable[..., Any], *args: Any) -> Floats:
     """The mean of a measure over the item's other ratings, with the site's mean counted once."""
     total = block.sum_of_others(measure, *args) + block.population.average(measure, *args)
@@ -107,6 +117,10 @@ def elsewhere(block: Block, measure: Formula) -> Floats:
     values = block.get(measure)
     total = block.repeat(block.sum(values)) - values + block.population.average(measure)
     return total / block.repeat(block.lengths)
+
+
+def _time(block: Block, power: int) -> Floats:
+    return ((block.times - block.population.start) / (block.population.period or 1.0)) ** power
 
 
 def _squared(block: Block) -> Floats:

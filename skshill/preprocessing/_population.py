@@ -31,8 +31,8 @@ class Population:
         The number of ratings of each item.
     mean : float
         The mean of all ratings.
-    period : float
-        The seconds from the first rating to the last, or 0 without times.
+    start, period : float
+        The time of the first rating, and the seconds from then to the last, or 0 without times.
     """
 
     def __init__(self, X: Profiles) -> None:
@@ -40,7 +40,9 @@ class Population:
         self._statistics: dict[tuple[Any, ...], Any] = {}
         self._n_ratings = max(X.matrix.nnz, 1)
         self.mean = X.matrix.data.sum() / self._n_ratings
-        self.period = 0.0 if X.times is None or not X.matrix.nnz else float(np.ptp(X.times))
+        self.start = self.period = 0.0
+        if X.times is not None and X.matrix.nnz:
+            self.start, self.period = float(X.times.min()), float(np.ptp(X.times))
         self.counts = np.zeros(X.shape[1] + 1)
         np.add.at(self.counts, X.matrix.indices, 1.0)
 
@@ -189,7 +191,7 @@ def _total(population: Population, measure: Callable[..., Any], *args: Any) -> f
 
 
 def popularity_ranks(population: Population) -> Floats:
-    """Return the share of all ratings that went to less rated items, with half of the ties."""
+    """Return for each count the share of ratings on less rated items, with half of the ties."""
     counts = population.counts.astype(np.intp)
-    mass = np.bincount(counts, counts)
-    return ((mass.cumsum() - mass / 2) / max(mass.sum(), 1))[counts]
+    mass = np.bincount(counts, counts, counts.max() + 2)
+    return (mass.cumsum() - mass / 2) / max(mass.sum(), 1)

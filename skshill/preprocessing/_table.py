@@ -36,6 +36,34 @@ class UserFeatures:
     population : Population
         The per-item statistics. ``population.without_ratings()`` is small enough to keep.
 
+    Notes
+    -----
+    An item's *lift* is how far its other ratings lie above the site's mean, shrunk towards 0, and a
+    *residual* is a rating's own distance less that lift. Both are shares of the scale. A *spread*
+    is a standard deviation of at least 0.01. An item's *popularity* is its rank by number of
+    ratings, from 0 to 1. Means are over the user's ratings.
+
+    - Own ratings: ``length``, ``mean_rating``, ``lowest_rating``, ``highest_rating``,
+      ``rating_spread``, ``extremity`` (0 in the middle of the scale, 1 at its ends), and
+      ``high_share`` and ``low_share`` (in its top and bottom quarter).
+    - With times: ``first_time`` and ``lifetime`` in seconds, and estimates of how many of an
+      item's ratings came earlier, as a share (``lateness``) and a logarithm (``earlier_raters``).
+    - Choice of items: ``mean_item_count`` and ``lowest_item_count`` (of ratings), ``rarity`` (mean
+      negative log popularity), ``popularity_spread``, ``sole_share`` (that nobody else rated) and
+      ``coherence`` (how alike the items' audiences are, from a randomised factorisation, or 0
+      under four ratings).
+    - The items' ratings: ``mean_item_rating``, ``item_lift``, ``lowest_item_lift``,
+      ``highest_item_lift``, ``item_lift_spread``, ``item_high_share``, ``item_low_share`` and
+      ``item_polarisation`` (how much more extreme short profiles make them).
+    - Against the other raters: ``bias`` (mean residual), ``harshness`` (mean shortfall),
+      ``residual_spread``, ``slope`` (of ratings on lifts), ``mean_deviation`` (from the items'
+      means) and ``opposition`` (praise for disliked items, and the reverse).
+    - What the items' other raters do elsewhere: ``co_rater_length``, ``co_rater_rating``,
+      ``co_rater_high_share``, ``co_rater_popularity`` and ``co_rater_item_lift``.
+    - The most alike other user that MinHash finds: their row ``nearest`` (or -1), ``n_shared``
+      items, and ``overlap``, the cosine without two of those. New users lack these three.
+    - The columns of `ProfileFeatures`, except ``degsim``.
+
     Examples
     --------
     >>> table = UserFeatures([[5, 3, 0], [3, 0, 1], [1, 5, 2]])

@@ -15,6 +15,7 @@ from skshill.detectors._log_odds import BaseLogOddsClassifier
 from skshill.detectors._named import named_rows
 from skshill.detectors.campaigns import CampaignDetector
 from skshill.detectors.shilling._decoys import Decoys
+from skshill.detectors.shilling._features import Features
 from skshill.detectors.shilling._leads import LeadLearner
 from skshill.detectors.shilling._lesson import Lesson, Users
 from skshill.detectors.shilling._models import hash_rows
@@ -24,7 +25,6 @@ from skshill.detectors.shilling._register import Register
 from skshill.detectors.shilling._sample import SampleLearner
 from skshill.detectors.shilling._site import Company, Site
 from skshill.detectors.shilling._sums import Floats, Ints, Mask
-from skshill.detectors.shilling._traits import Traits
 from skshill.detectors.shilling._verdicts import may_be_a_sample, read_verdicts, reviewed_head
 from skshill.profiles import Profiles, ProfilesLike, attack_label, check_profiles
 
@@ -112,10 +112,10 @@ class ShillingClassifier(BaseLogOddsClassifier):
         self.detector_ = CampaignDetector().fit(real)
         self._site = site = Site(real, verdicts)
         self._register = Register(real, verdicts)
-        self._traits, evidence = Traits(site), self.detector_.evidence_
-        self._queue = Queue(self.detector_, self._traits.fitted, verdicts)
+        self._features, evidence = Features(site), self.detector_.evidence_
+        self._queue = Queue(self.detector_, self._features.fitted, verdicts)
         parts = [
-            Users(site, self._traits.fitted, self._queue.by_signs(evidence), self._queue.places)
+            Users(site, self._features.fitted, self._queue.by_signs(evidence), self._queue.places)
         ]
         if profiles.injected.any():
             fakes = profiles[profiles.injected]
@@ -128,7 +128,7 @@ class ShillingClassifier(BaseLogOddsClassifier):
         # Whoever injects fakes has chosen which generators to learn, and at what rate of alarms.
         needs_decoys = self._attack is not None and not profiles.injected.any()
         trusted = (verdicts < 1) & (self._queue.accused <= 0) & needs_decoys
-        self._decoys = Decoys(site, trusted, hash_rows(self._traits.fitted))
+        self._decoys = Decoys(site, trusted, hash_rows(self._features.fitted))
 
         known = given >= 0
         self._calibration = Calibration(
@@ -187,7 +187,7 @@ class ShillingClassifier(BaseLogOddsClassifier):
         head = np.pad(head, (0, len(lesson.verdicts) - len(head)))
         if not may_be_a_sample(np.where(head, -1, lesson.verdicts), self._queue.places):
             return LeadLearner(lesson, is_biased=False)
-        learner = SampleLearner(lesson, head, self._traits)
+        learner = SampleLearner(lesson, head, self._features)
         return LeadLearner(lesson, is_biased=True) if learner.is_biased else learner
 
     def _combine(self, users: Users, learned: Floats, accused: Floats) -> Floats:
@@ -202,7 +202,7 @@ class ShillingClassifier(BaseLogOddsClassifier):
     def _describe_new(self, X: Profiles) -> tuple[Users, pd.DataFrame]:
         company, evidence = Company(self._site, X), self.detector_.evidence_of(X)
         ranks = self._queue.by_signs(evidence), self._queue.place_new(evidence)
-        return Users(company, self._traits.describe(company), *ranks), evidence
+        return Users(company, self._features.describe(company), *ranks), evidence
 
     def _line_up(self, X: ProfilesLike) -> tuple[Profiles, Ints]:
         """Return ``X`` with the site's items first, and the site's row that each user equals."""
@@ -224,7 +224,7 @@ class ShillingClassifier(BaseLogOddsClassifier):
             learned = np.logaddexp(
                 self._learner.log_odds(users), self._decoys.log_odds(users.company)
             )
-            accused = self._queue.accuse_new(evidence, users.traits)
+            accused = self._queue.accuse_new(evidence, users.features)
             odds[is_new] = self._combine(users, learned, accused)
         return odds
 

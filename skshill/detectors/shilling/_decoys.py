@@ -64,7 +64,7 @@ class Decoys:
         if not self._models:
             return np.full(len(company.X), -np.inf)
         odds = self._likeness(self._table(company.size("item"), company.lengths)) + self._offset
-        return np.minimum(odds, _FADE * odds)
+        return np.where(company.lengths > 0, np.minimum(odds, _FADE * odds), -np.inf)
 
     def _likeness(self, table: Floats) -> Floats:
         return logsumexp([model.decision_function(table) for model in self._models], axis=0)

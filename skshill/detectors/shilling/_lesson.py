@@ -7,15 +7,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from skshill.detectors.shilling._site import Company
-from skshill.detectors.shilling._sums import Floats, Ints, Mask
-from skshill.detectors.shilling._traits import Table
+from skshill.detectors.shilling._sums import Floats, Ints, Mask, Table
 
 
 class Users(NamedTuple):
     """Users as the learners see them."""
 
     company: Company
-    traits: Table
+    features: Table
     #: The part of CampaignDetector's score that new users have too, as a rank in standard units.
     queue: Floats
     #: Its whole score, as a normal score.
@@ -23,8 +22,8 @@ class Users(NamedTuple):
 
     @property
     def plain(self) -> Table:
-        """What linear models see: the queue, and then the traits."""
-        return np.column_stack([self.queue.astype(np.float32), self.traits])
+        """What linear models see: the queue, and then the features."""
+        return np.column_stack([self.queue.astype(np.float32), self.features])
 
 
 class Lesson(NamedTuple):

@@ -9,8 +9,7 @@ from scipy.special import logit
 
 from skshill._sampling import starts_of
 from skshill.detectors.shilling._site import WIDEST, Company
-from skshill.detectors.shilling._sums import Floats, Ints
-from skshill.detectors.shilling._traits import Table
+from skshill.detectors.shilling._sums import Floats, Ints, Table
 
 _DAYS = (3, WIDEST)
 # Sharing a rating with more labelled users than this says little, and would take quadratic time.

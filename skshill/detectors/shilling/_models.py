@@ -12,8 +12,7 @@ from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.linear_model import LogisticRegression
 
 from skshill._sklearn import threadpool_controller
-from skshill.detectors.shilling._sums import Floats, Ints, Mask
-from skshill.detectors.shilling._traits import Table
+from skshill.detectors.shilling._sums import Floats, Ints, Mask, Table
 
 _N_FOLDS = 4
 # Larger classes are thinned to this many rows, and tables are scored so many rows at a time.

@@ -6,11 +6,10 @@ from scipy.special import logit, ndtri
 
 from skshill.detectors.campaigns import CampaignDetector
 from skshill.detectors.shilling._models import Folds, Logistic
-from skshill.detectors.shilling._sums import Floats, Ints, exact
-from skshill.detectors.shilling._traits import Table
+from skshill.detectors.shilling._sums import Floats, Ints, Table, exact
 
 # The parts of the detector's evidence that it also gives for new users.
-_SIGNS = ["throwaway", "sway", "company"]
+_SIGNS = ["throwaway", "sway", "company", "polarisation"]
 # The chance that a campaign's account is an attacker, and how many verdicts that counts for.
 _TRUST, _TRUST_WEIGHT = 0.98, 5
 # Without a campaign or a verdict, the median user has 5% and nobody reaches 50%.
@@ -29,7 +28,7 @@ class Queue:
         The log-odds that belonging to a campaign gives, and minus infinity outside any.
     """
 
-    def __init__(self, detector: CampaignDetector, traits: Table, verdicts: Ints) -> None:
+    def __init__(self, detector: CampaignDetector, features: Table, verdicts: Ints) -> None:
         self._scores = np.sort(exact(detector.scores_))
         self._signs = np.sort(_signs(detector.evidence_))
         self.places = ndtri(_ranks(exact(detector.scores_), self._scores))
@@ -44,8 +43,8 @@ class Queue:
 
         self._likeness = None
         if (members := self.accused > 0).any():
-            folds = Folds(traits, members.astype(np.intp))
-            self._likeness = Logistic.fit(traits[folds.rows], folds.y, folds.weights, 1)
+            folds = Folds(features, members.astype(np.intp))
+            self._likeness = Logistic.fit(features[folds.rows], folds.y, folds.weights, 1)
 
     def by_signs(self, evidence: pd.DataFrame) -> Floats:
         """Return ranks by the part of the evidence that new users have too, in standard units."""
@@ -55,11 +54,11 @@ class Queue:
         """Return `places` for new users."""
         return ndtri(_ranks(_signs(evidence), self._scores))
 
-    def accuse_new(self, evidence: pd.DataFrame, traits: Table) -> Floats:
+    def accuse_new(self, evidence: pd.DataFrame, features: Table) -> Floats:
         """Return `accused` for new users, who must cast a campaign's vote and look like it."""
         if self._likeness is None:
-            return np.full(len(traits), -np.inf)
-        odds = -np.logaddexp(-self._likeness.decision_function(traits), -logit(_TRUST))
+            return np.full(len(features), -np.inf)
+        odds = -np.logaddexp(-self._likeness.decision_function(features), -logit(_TRUST))
         return np.where(evidence["target_vote"] > 0, odds, -np.inf)
 
 

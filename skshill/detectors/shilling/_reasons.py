@@ -7,13 +7,21 @@ import pandas as pd
 
 from skshill.detectors.campaigns import CampaignDetector
 from skshill.detectors.shilling._links import tally
-from skshill.detectors.shilling._site import Company
+from skshill.detectors.shilling._site import DAY, Company
 from skshill.detectors.shilling._sums import Floats, Ints, Mask
+from skshill.preprocessing import UserFeatures
 from skshill.profiles import Profiles
 
 _MOST_ITEMS_TOLD, _MOST_FACTS_TOLD = 2, 2
 # A fact is told if at most this share of the site's users is as far out, on the attackers' side.
 _TELLING_SHARE = 0.25
+_FACTS = {
+    "Its number of ratings is {:,.0f}": "length",
+    "Its mean rating is {:.2f}": "mean_rating",
+    "Its items average {:.2f}": "mean_item_rating",
+    "Its ratings lie {:.2f} from their items' means on average": "mean_deviation",
+    "Its items have {:,.1f} raters on average": "mean_item_count",
+}
 _SPAN = "Its ratings span {:,.1f} days"
 
 
@@ -52,28 +60,15 @@ def tell_later(X: Profiles, row: int, campaigns: pd.DataFrame, is_generated: boo
                 break
 
 
-def _facts(company: Company) -> dict[str, Floats]:
+def _facts(table: UserFeatures) -> dict[str, Floats]:
     """Return plain measures of each user by their wording. They are NaN where they do not exist."""
-    X, n_others = company.X, company.size("item")
-
-    def mean(values: Floats, counted: Floats) -> Floats:
-        total, count = (company.reduce(np.add, each) for each in (values, counted))
-        return np.divide(total, count, out=np.full(len(X), np.nan), where=count > 0)
-
-    ones, is_shared = np.ones(X.matrix.nnz), np.minimum(n_others, 1)
-    others = company.total("item", company.site.X.matrix.data) / np.maximum(n_others, 1)
-    measures = {
-        "Its number of ratings is {:,.0f}": X.lengths.astype(np.float64),
-        "Its mean rating is {:.2f}": mean(X.matrix.data, ones),
-        "Other raters give its items {:.2f} on average": mean(others * is_shared, is_shared),
-        "Its ratings lie {:.2f} from the other raters' mean on average": mean(
-            np.abs(X.matrix.data - others) * is_shared, is_shared
-        ),
-        "Its items have {:,.1f} other raters on average": mean(n_others, ones),
+    lengths = table["length"]
+    facts = {
+        wording: np.where(lengths > 0, table[name], np.nan) for wording, name in _FACTS.items()
     }
-    if X.times is not None:
-        measures[_SPAN] = np.where(X.lengths > 1, company.lifetimes(), np.nan)
-    return {wording: values.round(9) for wording, values in measures.items()}
+    if table.X.times is not None:
+        facts[_SPAN] = np.where(lengths > 1, table["lifetime"] / DAY, np.nan)
+    return {wording: values.round(9) for wording, values in facts.items()}
 
 
 class Reasons:
@@ -92,10 +87,11 @@ class Reasons:
         self._n_others = company.size("side")
         self._is_high: Mask = company.groups("side") % 2 == 1
         self._middle = (company.site.X.scale.lowest + company.site.X.scale.highest) / 2
-        self._facts = _facts(company)
+        site = UserFeatures(company.site.X)
+        self._facts = _facts(site if company.is_own else UserFeatures(company.X, site.population))
         self._site: dict[str, tuple[Floats, bool]] = {}
         suspects: Mask = odds >= min(0, float(np.quantile(odds, 0.95)))
-        for wording, values in (self._facts if company.is_own else _facts(company.site)).items():
+        for wording, values in (self._facts if company.is_own else _facts(site)).items():
             ordered = np.sort(values[~np.isnan(values)])
             theirs = values[suspects & ~np.isnan(values)]
             if len(theirs):

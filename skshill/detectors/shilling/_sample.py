@@ -6,6 +6,7 @@ import numpy as np
 from scipy import sparse
 from scipy.special import expit
 
+from skshill.detectors.shilling._features import Features
 from skshill.detectors.shilling._guards import (
     MOST_LOOKALIKES,
     Halves,
@@ -19,15 +20,14 @@ from skshill.detectors.shilling._models import Bag, Folds, fit_items, fit_trees,
 from skshill.detectors.shilling._shift import Shift
 from skshill.detectors.shilling._site import Company
 from skshill.detectors.shilling._strangers import fit_strangers
-from skshill.detectors.shilling._sums import Floats, Ints, Mask, exact
-from skshill.detectors.shilling._traits import Table, Traits
+from skshill.detectors.shilling._sums import Floats, Ints, Mask, Table, exact
 
 # Trees and item weights join in once each class has this many verdicts.
 _PLENTY = 50
 # The log-odds for a step along the queue that is expected before any verdict, and how firmly.
 _QUEUE_SLOPE, _QUEUE_PENALTY = 0.7, 10
 # Each of these penalties is raised tenfold, up to three times, while the evidence says so.
-_LINK_PENALTY, _MOST_TRAIT_PENALTY = 3, 100
+_LINK_PENALTY, _MOST_FEATURE_PENALTY = 3, 100
 _CAUTIONS = (1, 10, 100, 1000)
 _OPINION_PENALTY = 10
 
@@ -47,17 +47,17 @@ class SampleLearner:
         False where the verdicts' share of attackers is not credible.
     """
 
-    def __init__(self, lesson: Lesson, head: Mask, traits: Traits) -> None:
-        verdicts, n_users = np.where(head, -1, lesson.verdicts), len(traits.fitted)
+    def __init__(self, lesson: Lesson, head: Mask, features: Features) -> None:
+        verdicts, n_users = np.where(head, -1, lesson.verdicts), len(features.fitted)
         n_attackers = (verdicts == 1).sum()
-        self._penalty = min((verdicts >= 0).sum() ** 0.6, _MOST_TRAIT_PENALTY)
-        table = lesson.gather(lambda users: users.traits)
+        self._penalty = min((verdicts >= 0).sum() ** 0.6, _MOST_FEATURE_PENALTY)
+        table = lesson.gather(lambda users: users.features)
         folds = Folds(table, verdicts)
         opinions = self._fit_models(lesson, verdicts, folds)
         familiar = self._fit_stack(lesson, opinions, folds)
         gap = separation(familiar, verdicts)
         # The better the known attackers are told, the more of that is owed to knowing them.
-        self._strangers = fit_strangers(lesson, traits, folds, self._penalty, weight=gap**2)
+        self._strangers = fit_strangers(lesson, features, folds, self._penalty, weight=gap**2)
 
         # Users who are set aside say nothing about how fair the sample is.
         open_, queue = ~lesson.explained & ~head, lesson.gather(lambda users: users.queue)
@@ -88,13 +88,13 @@ class SampleLearner:
 
     def log_odds(self, users: Users) -> Floats:
         """Score users who are not on the site."""
-        inputs = users.plain, _sides(users.company), users.traits
+        inputs = users.plain, _sides(users.company), users.features
         opinions = np.column_stack(
             [bag.log_odds(rows) for bag, rows in zip(self._bags, inputs, strict=False)]
         )
         odds = self._stack.log_odds(self._stacked(opinions, link_features(users.company)))
         if self._strangers is not None:
-            odds = np.logaddexp(odds, self._strangers.decision_function(users.traits))
+            odds = np.logaddexp(odds, self._strangers.decision_function(users.features))
         signs = np.column_stack([opinions[:, 0], users.queue])
         return self._shift.apply(odds, signs) + self._offset
 

@@ -75,29 +75,15 @@ class Company:
             totals -= values[self._own]
         return totals
 
-    def size(self, circle: str | int) -> Floats:
+    def size(self, circle: str) -> Floats:
         """Count the ratings in each circle."""
-        if isinstance(circle, str):
-            counts = self.site.counts[circle] - self.is_own
-            n_new = BANDS[circle] * self.X.shape[1] - len(counts)
-            return self._look_up(circle, np.pad(counts, (0, n_new)))
-        return self._around(circle, np.ones(self.site.X.matrix.nnz)) - self.is_own
-
-    def typical(self, circle: str, values: NDArray[Any]) -> Floats:
-        """Average the values in each circle, with the site's mean counted in once."""
-        values = np.asarray(values, np.float64)
-        totals, sizes = self.total(circle, values), self.size(circle)
-        totals += values.mean()
-        sizes += 1
-        return np.divide(totals, sizes, out=totals)
+        counts = self.site.counts[circle] - self.is_own
+        n_new = BANDS[circle] * self.X.shape[1] - len(counts)
+        return self._look_up(circle, np.pad(counts, (0, n_new)))
 
     def by_rater(self, values: NDArray[Any]) -> Floats:
         """Give each of the site's ratings the `exact` value of its user."""
         return np.repeat(exact(values), self.site.lengths)
-
-    def n_earlier(self) -> Floats:
-        """Count the ratings that each one's item had before it."""
-        return self._between(8 * _TICKS, -1, np.ones(self.site.X.matrix.nnz))
 
     def groups(self, circle: str) -> Ints:
         """Number each rating's circle."""
@@ -114,22 +100,10 @@ class Company:
         reduced[active] = operation.reduceat(values, self.X.matrix.indptr[:-1][active])
         return reduced
 
-    def sum(self, values: NDArray[Any]) -> Floats:
-        """Add up one value per rating, made `exact`, over each user."""
-        return sum_rows(self.X.matrix.indptr, np.asarray(values, np.float64))
-
     def mean(self, values: NDArray[Any]) -> Floats:
-        """Average one value per rating over each user."""
-        return self.sum(values) / np.maximum(self.lengths, 1)
-
-    def deviation(self, values: Floats) -> Floats:
-        """Return the standard deviation over each user."""
-        return np.sqrt(self.mean((values - np.repeat(self.mean(values), self.lengths)) ** 2))
-
-    def lifetimes(self) -> Floats:
-        """Return the days from each user's first rating to their last."""
-        assert self.X.times is not None
-        return (self.reduce(np.maximum, self.X.times) - self.reduce(np.minimum, self.X.times)) / DAY
+        """Average one value per rating, made `exact`, over each user."""
+        sums = sum_rows(self.X.matrix.indptr, np.asarray(values, np.float64))
+        return sums / np.maximum(self.lengths, 1)
 
     @cached_property
     def _by_time(self) -> tuple[Ints, Ints]:
@@ -149,12 +123,9 @@ class Company:
         assert self.site.period is not None
         # Ticks are rounded, and dates that lie just so many days apart belong together.
         reach = int(days * DAY / self.site.period[1] * _TICKS) + 2
-        return self._between(reach, reach, ordered)
-
-    def _between(self, before: int, after: int, ordered: Floats) -> Floats:
         order, clock = self._by_time
         sums, placed = np.empty(len(order)), np.empty(len(order))
-        sum_windows(self.site._by_time[1], ordered, clock, before, after, sums)
+        sum_windows(self.site._by_time[1], ordered, clock, reach, sums)
         placed[order] = sums
         return placed
 

@@ -2,17 +2,17 @@
 
 import numpy as np
 
+from skshill.detectors.shilling._features import Features
 from skshill.detectors.shilling._lesson import Lesson
 from skshill.detectors.shilling._models import Folds, Logistic
 from skshill.detectors.shilling._site import Company
-from skshill.detectors.shilling._traits import Traits
 
 # A smaller weight is not worth a model.
 _LEAST_WEIGHT = 0.05
 
 
 def fit_strangers(
-    lesson: Lesson, traits: Traits, folds: Folds, penalty: float, weight: float
+    lesson: Lesson, features: Features, folds: Folds, penalty: float, weight: float
 ) -> Logistic | None:
     """Model the log-odds of such an account, if there are ``weight`` for each familiar attacker."""
     site = lesson.parts[0].company.site
@@ -20,14 +20,14 @@ def fit_strangers(
     genuine = used & ~attackers
     if weight < _LEAST_WEIGHT or not (attackers.any() and site.lengths[genuine].any()):
         return None
-    apart, smaller = traits.without(site, attackers)
+    apart, smaller = features.without(site, attackers)
     # Genuine users are shown on both sites, or the model would just tell the sites apart.
     table = np.concatenate(
         [
-            traits.fitted[genuine],
+            features.fitted[genuine],
             apart.describe(smaller.some(genuine[~attackers])),
             apart.describe(Company(smaller, site.X[used & attackers])),
-            *(injected.traits for injected in lesson.parts[1:]),
+            *(injected.features for injected in lesson.parts[1:]),
         ]
     )
     y = (np.arange(len(table)) >= 2 * genuine.sum()).astype(np.intp)

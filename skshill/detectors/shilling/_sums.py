@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 Floats = NDArray[np.float64]
 Ints = NDArray[np.integer[Any]]
 Mask = NDArray[np.bool_]
+Table = NDArray[np.float32]
 
 _GRID = 2.0**20
 # With an offset of a half, common fractions would lie on the edge between two steps.
@@ -52,17 +53,15 @@ def look_up(table: Floats, groups: Ints, found: Floats) -> Floats:
 
 
 @njit(cache=True)
-def sum_windows(
-    clock: Ints, values: Floats, centres: Ints, before: int, after: int, sums: Floats
-) -> None:
+def sum_windows(clock: Ints, values: Floats, centres: Ints, reach: int, sums: Floats) -> None:
     """Add up the values around each centre, ends included. Clock and centres must be sorted."""
     first = stop = 0
     total = 0.0
     for place, centre in enumerate(centres):
-        while stop < len(clock) and clock[stop] <= centre + after:
+        while stop < len(clock) and clock[stop] <= centre + reach:
             total += values[stop]
             stop += 1
-        while first < stop and clock[first] < centre - before:
+        while first < stop and clock[first] < centre - reach:
             total -= values[first]
             first += 1
         sums[place] = total

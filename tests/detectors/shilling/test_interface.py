@@ -160,8 +160,9 @@ def test_reasons_agree_with_the_data(is_new, fitted):
             alike = others[(others["item"] == item) & (others["rating"] > 3)]["verdict"]
             assert numbers == [own[user, item], len(alike), sum(alike == 1), sum(alike == 0)]
             n_checked += 1
-        for claim in re.findall(r"Other raters give its items ([\d.]+)", text):
-            means = others[others["item"].isin(own[user].index)].groupby("item")["rating"].mean()
+        for claim in re.findall(r"Its items average ([\d.]+)", text):
+            ratings = pd.concat([others.set_index("item")["rating"], own[user]])
+            means = ratings.groupby("item").mean()[own[user].index]
             assert float(claim) == pytest.approx(means.mean(), abs=0.006)
     assert n_checked > 30
 
@@ -197,8 +198,6 @@ def test_circles_in_time_hold_the_items_other_ratings_of_those_days():
         near = same_item & (np.abs(days) <= 3)
         own = company.is_own * company.ratings
         assert np.array_equal(company.total(3, site.ratings), near @ site.ratings - own)
-        assert np.array_equal(company.size(3), near.sum(axis=1) - company.is_own)
-        assert np.array_equal(company.n_earlier(), (same_item & (days > 0)).sum(axis=1))
 
 
 def test_reasons_quote_the_campaign_and_its_verdicts(planted, only):
