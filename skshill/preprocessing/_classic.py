@@ -1,94 +1,139 @@
-"""The classic detection features that need no neighbours.
+"""The classic detection features that need no neighbours, in one compiled pass over a block.
 
 A user's targets are the items with their highest rating (push) or their lowest (nuke), and the
 others are fillers.
 """
 
-from functools import partial
+from typing import Any
 
 import numpy as np
+from numba import njit
 
-from skshill.preprocessing._measures import Formula, deviation, item_count
-from skshill.preprocessing._population import Block, Floats, Mask, Population
+from skshill.preprocessing._population import Block, Floats, Ints, Mask, Population
 
-_EXTREMES = {"push": np.maximum, "nuke": np.minimum}
-
-
-def _weighted_deviation(block: Block) -> Floats:
-    return block.get(deviation) / block.get(item_count)
-
-
-def _length_var(block: Block) -> Floats:
-    n_users, mean, scatter = block.population.get(_length_moments)
-    # Welford's update of a mean and a sum of squares.
-    gap = block.lengths - mean
-    new_gap = gap * n_users / (n_users + block.is_new)
-    scatter = scatter + block.is_new * gap * new_gap
-    return (block.lengths > 0) * np.abs(new_gap) / np.where(scatter > 0, scatter, np.inf)
+CLASSIC = (
+    *("rdma", "wdma", "wda", "length_var"),
+    *("fmv_push", "fmv_nuke", "fmtd_push", "fmtd_nuke", "tmf_push", "tmf_nuke"),
+    *("popularity_mean", "popularity_range", "popularity_quartile"),
+)
+_COUNT, _SUM, _PUSHED, _NUKED = range(4)
 
 
-def _length_moments(population: Population) -> tuple[int, float, float]:
+def classic(block: Block) -> Floats:
+    """Return the features, of shape (len(CLASSIC), n_users)."""
+    statistics = block.population.get(_statistics)
+    return _describe(block.starts, block.items, block.ratings, block.is_new.copy(), *statistics)
+
+
+def _statistics(population: Population) -> tuple[Any, ...]:
+    sums = np.zeros((len(population.counts), 4))
+    for block in population.blocks():
+        _add_up(block.starts, block.items, block.ratings, sums)
     lengths = population.X.lengths[population.X.lengths > 0]
-    return len(lengths), lengths.mean(), lengths.var() * len(lengths)
+    return sums, sums.sum(axis=0), (len(lengths), lengths.mean(), lengths.var() * len(lengths))
 
 
-def _gap(block: Block, intent: str) -> Floats:
-    """Return each rating's distance from that of the user's targets."""
-    return np.abs(block.ratings - block.repeat(block.reduce(_EXTREMES[intent], block.ratings)))
+@njit(cache=True)
+def _add_up(starts: Ints, items: Ints, ratings: Floats, sums: Floats) -> None:
+    for user in range(len(starts) - 1):
+        lowest, highest = _extremes(starts, ratings, user)
+        for stored in range(starts[user], starts[user + 1]):
+            item, rating = np.uint64(items[stored]), ratings[stored]
+            sums[item, _COUNT] += 1
+            sums[item, _SUM] += rating
+            sums[item, _PUSHED] += rating == highest
+            sums[item, _NUKED] += rating == lowest
 
 
-def _is_target(block: Block, intent: str) -> Mask:
-    return block.get(_gap, intent) == 0
+@njit(cache=True, error_model="numpy")
+def _describe(
+    starts: Ints,
+    items: Ints,
+    ratings: Floats,
+    is_new: Mask,
+    sums: Floats,
+    totals: Floats,
+    lengths: Any,
+) -> Floats:
+    table, popularity = np.zeros((len(CLASSIC), len(is_new))), np.empty(len(items), np.int32)
+    for user, own in enumerate(is_new):
+        first, end = starts[user], starts[user + 1]
+        length = int(np.intp(end - first))
+        if length == 0:
+            continue
+        lowest, highest = _extremes(starts, ratings, user)
+        wda = wdma = 0.0
+        push = nuke = (0.0, 0.0, 0.0, 0.0)
+        for stored in range(first, end):
+            item, rating = np.uint64(items[stored]), ratings[stored]
+            count = sums[item, _COUNT] + own
+            popularity[stored - first] = count
+            weight = 1 / count
+            deviation = abs(rating - (sums[item, _SUM] + own * rating) * weight)
+            wda += deviation * weight
+            wdma += deviation * weight**2
+            push = _tally(push, highest - rating, deviation, sums[item, _PUSHED])
+            nuke = _tally(nuke, rating - lowest, deviation, sums[item, _NUKED])
+
+        fmv_push, fmtd_push, tmf_push = _model_features(push, length, own, totals[_PUSHED])
+        fmv_nuke, fmtd_nuke, tmf_nuke = _model_features(nuke, length, own, totals[_NUKED])
+        features = (
+            *(wda / length, wdma / length, wda, _length_var(length, own, lengths)),
+            *(fmv_push, fmv_nuke, fmtd_push, fmtd_nuke, tmf_push, tmf_nuke),
+            *_degree_sad(popularity, length),
+        )
+        for row in range(len(features)):
+            table[row, user] = features[row]
+    return table
 
 
-def _n_targets(block: Block, intent: str) -> Floats:
-    return block.sum(block.get(_is_target, intent))
+@njit(cache=True, inline="always")
+def _extremes(starts: Ints, ratings: Floats, user: int) -> tuple[float, float]:
+    lowest, highest = np.inf, -np.inf
+    for stored in range(starts[user], starts[user + 1]):
+        lowest, highest = min(lowest, ratings[stored]), max(highest, ratings[stored])
+    return lowest, highest
 
 
-def _filler_mean(block: Block, intent: str, values: Floats) -> Floats:
-    return block.sum(values) / np.maximum(block.lengths - block.get(_n_targets, intent), 1)
+@njit(cache=True)
+def _tally(so_far: Any, gap: float, deviation: float, times_targeted: float) -> Any:
+    """Take in a rating that is ``gap`` short of the user's extreme, and so a filler if above 0."""
+    n_fillers, squares, gaps, focus = so_far
+    is_filler = np.float64(gap > 0)
+    focus = max(focus, (1 - is_filler) * times_targeted)
+    return n_fillers + is_filler, squares + is_filler * deviation**2, gaps + gap, focus
 
 
-def _fmv(intent: str, block: Block) -> Floats:
-    return _filler_mean(block, intent, block.get(deviation) ** 2 * ~block.get(_is_target, intent))
+@njit(cache=True, error_model="numpy")
+def _model_features(tally: Any, length: int, own: bool, n_targeted: float) -> tuple[float, ...]:
+    """Return the filler mean variance, filler mean target difference and target model focus."""
+    n_fillers, squares, gaps, focus = tally
+    tmf = (focus + own) / (n_targeted + own * (length - n_fillers))
+    return squares / max(n_fillers, 1), gaps / max(n_fillers, 1), tmf
 
 
-def _fmtd(intent: str, block: Block) -> Floats:
-    return _filler_mean(block, intent, block.get(_gap, intent))
+@njit(cache=True)
+def _length_var(length: int, own: bool, lengths: tuple[int, float, float]) -> float:
+    n_users, mean, scatter = lengths
+    # Welford's update of a mean and a sum of squares.
+    gap = length - mean
+    new_gap = gap * n_users / (n_users + own)
+    scatter += own * gap * new_gap
+    return abs(new_gap) / scatter if scatter else 0.0
 
 
-def _tmf(intent: str, block: Block) -> Floats:
-    focus = (block.sum_of_others(_is_target, intent) + 1) * block.get(_is_target, intent)
-    n_targets = block.population.total(_is_target, intent)
-    return block.reduce(np.maximum, focus) / (
-        n_targets + block.is_new * block.get(_n_targets, intent)
-    )
-
-
-def _popularity_range(block: Block) -> Floats:
-    counts = block.get(item_count)
-    return block.reduce(np.maximum, counts) - block.reduce(np.minimum, counts)
-
-
-def _popularity_quartile(block: Block) -> Floats:
-    # One sort of the whole block orders each user's counts.
-    offsets = np.arange(len(block.lengths)) << 32
-    ordered = np.sort(block.repeat(offsets) + block.get(item_count).astype(np.int64))
-    places = block.lengths.cumsum() - block.lengths + (block.lengths - 1) // 4
-    return np.where(block.lengths > 0, np.append(ordered, 0)[places] - offsets, 0.0)
-
-
-CLASSIC: dict[str, Formula] = {
-    "rdma": lambda block: block.mean(block.get(_weighted_deviation)),
-    "wdma": lambda block: block.mean(block.get(_weighted_deviation) / block.get(item_count)),
-    "wda": lambda block: block.sum(block.get(_weighted_deviation)),
-    "length_var": _length_var,
-    **{
-        f"{name}_{intent}": partial(formula, intent)
-        for name, formula in [("fmv", _fmv), ("fmtd", _fmtd), ("tmf", _tmf)]
-        for intent in _EXTREMES
-    },
-    "popularity_mean": lambda block: block.mean(block.get(item_count)),
-    "popularity_range": _popularity_range,
-    "popularity_quartile": _popularity_quartile,
-}
+@njit(cache=True)
+def _degree_sad(popularity: Ints, length: int) -> tuple[float, ...]:
+    """Return the mean, the range and the lower quartile of the first ``length`` values."""
+    total, least, most = 0, popularity[0], popularity[0]
+    for place in range(length):
+        total += popularity[place]
+        least, most = min(least, popularity[place]), max(most, popularity[place])
+    # Bisection is quicker than a sort, as a processor counts many values at a time.
+    low, high = least, most if length > 4 else least
+    while low < high:
+        middle, n_below = np.int32((low + high) // 2), np.int32(0)
+        for place in range(length):
+            n_below = np.int32(n_below + (popularity[place] <= middle))
+        low, high = (low, middle) if 4 * n_below >= length else (np.int32(middle + 1), high)
+    return total / length, float(most - least), float(low)

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from skshill.preprocessing import _measures as of
-from skshill.preprocessing._classic import CLASSIC
+from skshill.preprocessing._classic import CLASSIC, classic
 from skshill.preprocessing._coherence import coherence
 from skshill.preprocessing._measures import Formula
 from skshill.preprocessing._population import Block, Floats
@@ -38,6 +38,10 @@ def _slope(block: Block) -> Floats:
     return (block.mean(x * y) - block.mean(x) * block.mean(y)) / _spread(of.expected, block) ** 2
 
 
+def _classic(row: int, block: Block) -> Floats:
+    return block.get(classic)[row]
+
+
 def _log_length(block: Block) -> Floats:
     return block.repeat(np.log1p(block.lengths))
 
@@ -61,7 +65,7 @@ COLUMNS: dict[str, Formula] = {
     "lateness": _mean(of.lateness),
     "earlier_raters": lambda block: block.mean(np.log1p(of.lateness(block) * block.n_others)),
     # Which items the user chose.
-    "mean_item_count": CLASSIC["popularity_mean"],
+    "mean_item_count": _mean(of.item_count),
     "lowest_item_count": _lowest(of.item_count),
     "rarity": lambda block: block.mean(-np.log(block.get(of.popularity_rank) + 0.01)),
     "popularity_spread": partial(_spread, of.popularity_rank),
@@ -90,5 +94,5 @@ COLUMNS: dict[str, Formula] = {
     "co_rater_high_share": _mean(of.among_others, of.elsewhere, of.is_high),
     "co_rater_popularity": _mean(of.among_others, of.elsewhere, of.log_item_count),
     "co_rater_item_lift": _mean(of.among_others, of.elsewhere, of.expected),
-    **CLASSIC,
+    **{name: partial(_classic, row) for row, name in enumerate(CLASSIC)},
 }

@@ -19,7 +19,7 @@ from skshill.preprocessing._table import UserFeatures
 from skshill.preprocessing._to_matrix import check_input_features, refuse_injected
 from skshill.profiles import Profiles, ProfilesInputMixin, ProfilesLike, check_profiles
 
-FEATURES = (*list(CLASSIC)[:3], "degsim", *list(CLASSIC)[3:])
+FEATURES = (*CLASSIC[:3], "degsim", *CLASSIC[3:])
 
 
 class ProfileFeatures(ProfilesInputMixin, TransformerMixin, BaseEstimator):
@@ -121,7 +121,7 @@ class ProfileFeatures(ProfilesInputMixin, TransformerMixin, BaseEstimator):
         hashes = fingerprints(Rows.of(profiles.matrix))
         population = Population(profiles)
         # Describing one user computes every statistic that the features need.
-        UserFeatures(profiles[:1], population).to_frame([*CLASSIC.keys() & features])
+        UserFeatures(profiles[:1], population).to_frame(CLASSIC)
         self._population, self._hashes = population.without_ratings(), np.sort(hashes)
         limits = int(self.n_neighbors), self.max_reference_users
         needs_neighbors = "degsim" in features
@@ -137,7 +137,7 @@ class ProfileFeatures(ProfilesInputMixin, TransformerMixin, BaseEstimator):
         if self._neighbors is not None:
             degsim = self._neighbors.degsim(Rows.of(X.matrix), hashes)
             table.insert(self.features_.index("degsim"), "degsim", degsim)
-        return np.array(table, order="C")
+        return np.require(table.to_numpy(), requirements="W")
 
     def _choose(self) -> tuple[str, ...]:
         wanted = list(FEATURES if self.features is None else self.features)

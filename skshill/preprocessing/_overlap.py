@@ -30,12 +30,13 @@ def find_nearest(population: Population, user_keys: Keys) -> Nearest:
     matrix, (n_users, n_items) = population.X.matrix, population.X.shape
     found = Nearest(np.full(n_users, -1), np.zeros(n_users, np.intp), np.zeros(n_users))
     users = np.flatnonzero(np.diff(matrix.indptr) >= MIN_LENGTH)
-    users = users[np.argsort(user_keys[users])]
     lowest = _lowest_hashes(matrix.indptr, matrix.indices, users, draws(population, _N_HASHES))
+    by_key = np.argsort(user_keys[users])
+    users, lowest = users[by_key], lowest.take(by_key, axis=0)
     for first in range(0, _N_HASHES, 2):
         hashes = lowest.take(first + np.arange(_HASHES_PER_ORDER), axis=1, mode="wrap")
         order = np.argsort(hashes.view(np.uint64).ravel(), kind="stable")
-        pairs = np.flatnonzero(_n_equal(lowest, order) >= _FEWEST_EQUAL)
+        pairs = np.flatnonzero(_n_equal(lowest.take(order, axis=0)) >= _FEWEST_EQUAL)
         ones, others = users[order[pairs]], users[order[pairs + 1]]
         is_new = (found.nearest[ones] != others) & (found.nearest[others] != ones)
         _compare(matrix.indptr, matrix.indices, n_items, ones[is_new], others[is_new], found)
@@ -57,14 +58,14 @@ def _lowest_hashes(
 
 
 @njit(cache=True)
-def _n_equal(lowest: NDArray[np.uint16], order: NDArray[np.intp]) -> NDArray[np.int64]:
-    """Count the hashes that each row in ``order`` has in common with the next."""
-    counts = np.zeros(max(len(order) - 1, 0), np.int64)
-    for at in range(len(counts)):
-        one, other, n_equal = lowest[order[at]], lowest[order[at + 1]], 0
+def _n_equal(lowest: NDArray[np.uint16]) -> NDArray[np.int64]:
+    """Count the hashes that each row has in common with the next."""
+    counts = np.zeros(max(len(lowest) - 1, 0), np.int64)
+    for row in range(len(counts)):
+        n_equal = 0
         for column in range(_N_HASHES):
-            n_equal += one[column] == other[column]
-        counts[at] = n_equal
+            n_equal += lowest[row, column] == lowest[row + 1, column]
+        counts[row] = n_equal
     return counts
 
 

@@ -98,13 +98,14 @@ class Population:
 
 
 class Block:
-    """Consecutive users. ``lengths`` and ``is_new`` have a value per user, the rest per rating."""
+    """Consecutive users. ``starts``, ``lengths`` and ``is_new`` go by user, the rest by rating."""
 
     def __init__(self, population: Population, X: Profiles, rows: slice, is_new: Any) -> None:
         starts = X.matrix.indptr[rows.start : rows.stop + 1].astype(np.intp)
         stored = slice(starts[0], starts[-1])
         self.population, self.rows = population, rows
-        self._starts, self.lengths = starts - starts[0], np.diff(starts)
+        # Unsigned indices spare a compiled loop its test for negatives.
+        self.starts, self.lengths = (starts - starts[0]).view(np.uint64), np.diff(starts)
         self.is_new = np.broadcast_to(is_new, len(X))[rows]
         self._columns, self.ratings = X.matrix.indices[stored], X.matrix.data[stored]
         self._times = None if X.times is None else X.times[stored]
@@ -152,14 +153,14 @@ class Block:
     def reduce(self, reduction: np.ufunc, values: NDArray[Any]) -> NDArray[Any]:
         """Reduce a value per rating to one per user, which is 0 for a user with none."""
         if self.lengths.all():
-            return reduction.reduceat(values, self._starts[:-1])
+            return reduction.reduceat(values, self.starts[:-1].view(np.intp))
         reduced, is_active = np.zeros(len(self.lengths), values.dtype), self.lengths > 0
-        reduced[is_active] = reduction.reduceat(values, self._starts[:-1][is_active])
+        reduced[is_active] = reduction.reduceat(values, self.starts[:-1].view(np.intp)[is_active])
         return reduced
 
     def sum(self, values: NDArray[Any]) -> Floats:
         """Add up a value per rating for each user."""
-        return _sum_rows(self._starts, np.asarray(values, np.float64))
+        return _sum_rows(self.starts, np.asarray(values, np.float64))
 
     def mean(self, values: NDArray[Any]) -> Floats:
         """Average a value per rating for each user."""
@@ -172,7 +173,7 @@ def _sum_rows(starts: Ints, values: Floats) -> Floats:
     sums = np.zeros(len(starts) - 1)
     for row in range(len(sums)):
         total = 0.0
-        for stored in range(np.uint64(starts[row]), np.uint64(starts[row + 1])):
+        for stored in range(starts[row], starts[row + 1]):
             total += values[stored]
         sums[row] = total
     return sums

@@ -15,12 +15,16 @@ _LONG_TAILED = [
     *("rdma", "wdma", "wda", "fmv_push", "fmv_nuke", "fmtd_push", "fmtd_nuke"),
     *("tmf_push", "tmf_nuke", "popularity_mean", "popularity_range", "popularity_quartile"),
 ]
-_COUNTS = ["length", "lowest_item_count"]
-_PLAIN = [
-    *("mean_rating", "lowest_rating", "highest_rating", "rating_spread", "high_share", "low_share"),
-    *("rarity", "popularity_spread", "sole_share", "bias", "mean_deviation"),
+_OWN = [
+    *("length", "mean_rating", "lowest_rating", "highest_rating", "rating_spread"),
+    *("high_share", "low_share", "bias", "mean_deviation"),
+]
+_ITEMS = [
+    *("lowest_item_count", "rarity", "popularity_spread", "sole_share"),
     *("item_lift", "lowest_item_lift", "highest_item_lift", "item_lift_spread"),
     *("item_high_share", "item_low_share", "item_polarisation"),
+]
+_CO_RATERS = [
     *("co_rater_length", "co_rater_rating", "co_rater_high_share"),
     *("co_rater_popularity", "co_rater_item_lift"),
 ]
@@ -39,7 +43,7 @@ class Features:
 
     def __init__(self, site: Site) -> None:
         self._population = Population(site.rescaled())
-        self._names = _LONG_TAILED + _COUNTS + _PLAIN + _TIMED * (site.period is not None)
+        self._groups = [_LONG_TAILED, _OWN + _TIMED * (site.period is not None), _ITEMS, _CO_RATERS]
         self._units: dict[str, tuple[float, float]] = {}
         self._sizes: dict[str, float] = {}
         self.fitted = self.describe(site)
@@ -47,11 +51,13 @@ class Features:
     def describe(self, company: Company) -> Table:
         """Return a row per user."""
         table = UserFeatures(company.rescaled(), self._population, is_new=not company.is_own)
-        # One column at a time, since all of them in double precision would outweigh the ratings.
+        # A group at a time, since all columns in double precision could outweigh the ratings.
         columns = (
-            self._standardise(name, table.to_frame([name])[name].to_numpy()) for name in self._names
+            self._standardise(str(name), values.to_numpy())
+            for names in self._groups
+            for name, values in table.to_frame(names).items()
         )
-        return np.fromiter(columns, (np.float32, (len(company.X),)), len(self._names)).T
+        return np.fromiter(columns, (np.float32, (len(company.X),)), sum(map(len, self._groups))).T
 
     def without(self, site: Site, gone: Mask) -> tuple[Self, Site]:
         """Return the features and the site as they would be without some users, in equal units."""
@@ -62,7 +68,7 @@ class Features:
     def _standardise(self, name: str, values: Floats) -> Floats:
         if name in _LONG_TAILED:
             values = np.arcsinh(values / self._sizes.setdefault(name, values.mean() + 1e-12))
-        elif name in _COUNTS:
+        elif name in ("length", "lowest_item_count"):
             values = np.log1p(values)
         elif name == "lifetime":
             values = np.log1p(values / DAY)
