@@ -84,7 +84,7 @@ COLUMNS: dict[str, Formula] = {
     "bias": _mean(of.residual),
     "residual_spread": partial(_spread, of.residual),
     "slope": _slope,
-    "mean_deviation": _mean(of.deviation),
+    "mean_deviation": lambda block: block.mean(np.abs(block.ratings - block.get(of.item_mean))),
     "harshness": lambda block: block.mean(np.maximum(-block.get(of.residual), 0)),
     "opposition": _mean(of.opposition),
     # The other raters of the user's items. The shared item is left out, or the user would get

@@ -65,11 +65,6 @@ def item_mean(block: Block) -> Floats:
     return (block.sum_of_others(rating) + block.ratings) / block.get(item_count)
 
 
-def deviation(block: Block) -> Floats:
-    """The distance from `item_mean`."""
-    return np.abs(block.ratings - item_mean(block))
-
-
 def expected(block: Block) -> Floats:
     """The mean of the item's other `centred` ratings, shrunk towards 0."""
     return block.sum_of_others(centred) / (block.n_others + _PRIOR_RATINGS)

@@ -78,13 +78,9 @@ class Population:
             self._statistics[key] = statistic(self, *args)
         return self._statistics[key]
 
-    def total(self, measure: Callable[..., Any], *args: Any) -> float:
-        """Add up a measure over all ratings."""
-        return self.get(_total, measure, *args)
-
     def average(self, measure: Callable[..., Any], *args: Any) -> float:
         """Average a measure over all ratings."""
-        return self.total(measure, *args) / self._n_ratings
+        return self.get(_total, measure, *args) / self._n_ratings
 
     def blocks(
         self, X: Profiles | None = None, is_new: bool | Mask = False, size: int = _RATINGS_PER_BLOCK

@@ -7,15 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from skshill.detectors.shilling._sums import (
-    Floats,
-    Ints,
-    exact,
-    look_up,
-    sum_groups,
-    sum_rows,
-    sum_windows,
-)
+from skshill.detectors.shilling._sums import Floats, Ints, exact, sum_windows
 from skshill.profiles import Profiles, Scale
 from skshill.profiles._matrices import with_values
 
@@ -68,7 +60,7 @@ class Company:
         values = np.asarray(values, np.float64)
         if isinstance(circle, str):
             size = BANDS[circle] * self.X.shape[1]
-            totals = self._look_up(circle, sum_groups(self.site.groups(circle), values, size))
+            totals = np.bincount(self.site.groups(circle), values, size)[self.groups(circle)]
         else:
             totals = self._around(circle, values[self.site._by_time[0]])
         if self.is_own:
@@ -79,7 +71,7 @@ class Company:
         """Count the ratings in each circle."""
         counts = self.site.counts[circle] - self.is_own
         n_new = BANDS[circle] * self.X.shape[1] - len(counts)
-        return self._look_up(circle, np.pad(counts, (0, n_new)))
+        return np.pad(counts, (0, n_new))[self.groups(circle)]
 
     def by_rater(self, values: NDArray[Any]) -> Floats:
         """Give each of the site's ratings the `exact` value of its user."""
@@ -102,8 +94,7 @@ class Company:
 
     def mean(self, values: NDArray[Any]) -> Floats:
         """Average one value per rating, made `exact`, over each user."""
-        sums = sum_rows(self.X.matrix.indptr, np.asarray(values, np.float64))
-        return sums / np.maximum(self.lengths, 1)
+        return self.reduce(np.add, exact(values)) / np.maximum(self.lengths, 1)
 
     @cached_property
     def _by_time(self) -> tuple[Ints, Ints]:
@@ -115,9 +106,6 @@ class Company:
         clock = (self.X.matrix.indices.astype(np.int64) << _ITEM_BITS) + ticks
         order = np.argsort(clock).astype(self.X.matrix.indptr.dtype)
         return order, clock[order]
-
-    def _look_up(self, circle: str, table: Floats) -> Floats:
-        return look_up(table, self.groups(circle), np.empty(len(self.ratings)))
 
     def _around(self, days: int, ordered: Floats) -> Floats:
         assert self.site.period is not None

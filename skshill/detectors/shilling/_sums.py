@@ -24,35 +24,6 @@ def exact(values: Any) -> Floats:
 
 
 @njit(cache=True)
-def sum_rows(starts: Ints, values: Floats) -> Floats:
-    """Add up the `exact` values from each start to the next."""
-    sums = np.zeros(len(starts) - 1)
-    for row in range(len(sums)):
-        total = 0.0
-        for value in values[starts[row] : starts[row + 1]]:
-            total += np.floor(value * _GRID + _OFFSET)
-        sums[row] = total / _GRID
-    return sums
-
-
-@njit(cache=True)
-def sum_groups(groups: Ints, values: Floats, n_groups: int) -> Floats:
-    """Do as ``np.bincount`` does, without its copy of the groups."""
-    sums = np.zeros(n_groups)
-    for place, group in enumerate(groups):
-        sums[group] += values[place]
-    return sums
-
-
-@njit(cache=True)
-def look_up(table: Floats, groups: Ints, found: Floats) -> Floats:
-    """Fill ``found`` as ``np.take`` does, without its copy of the groups."""
-    for place, group in enumerate(groups):
-        found[place] = table[group]
-    return found
-
-
-@njit(cache=True)
 def sum_windows(clock: Ints, values: Floats, centres: Ints, reach: int, sums: Floats) -> None:
     """Add up the values around each centre, ends included. Clock and centres must be sorted."""
     first = stop = 0
