@@ -60,7 +60,8 @@ class Company:
         values = np.asarray(values, np.float64)
         if isinstance(circle, str):
             size = BANDS[circle] * self.X.shape[1]
-            totals = np.bincount(self.site.groups(circle), values, size)[self.groups(circle)]
+            sums = np.bincount(self.site.groups(circle), values, size).astype(np.float64)
+            totals = sums[self.groups(circle)]
         else:
             totals = self._around(circle, values[self.site._by_time[0]])
         if self.is_own:
