@@ -2,6 +2,8 @@
 
 python benchmarks/campaigns.py clean [FOLDER]          users flagged where nothing is planted
 python benchmarks/campaigns.py attacks [FOLDER]        every attack model on every data set
+python benchmarks/campaigns.py rings [FOLDER]          rings of new and of existing accounts
+python benchmarks/campaigns.py hijacked [FOLDER]       Nash-Detect's attacks, noisy bombs, copies
 python benchmarks/campaigns.py labelled [FOLDER]       another generator's fakes, and real spam
 python benchmarks/campaigns.py calibration [FOLDER]    false campaigns against significance
 python benchmarks/campaigns.py limits [FOLDER]         one-rating fakes among one-rating users
@@ -22,9 +24,9 @@ import numpy as np
 import pandas as pd
 from classifier import yelp
 from hmm_accuracy import load, without_times
-from sklearn.metrics import average_precision_score, f1_score, roc_auc_score
+from sklearn.metrics import average_precision_score, f1_score, precision_score, roc_auc_score
 
-from skshill import CampaignDetector, WardpHMMDetector, attacks
+from skshill import CampaignDetector, Profiles, WardpHMMDetector, attacks
 from skshill.datasets import fetch_amazon_spam, make_ratings
 
 REAL = ["ml-100k", "ml-1m", "ml-latest-small", "amazon-beauty-sample"]
@@ -58,12 +60,28 @@ def shuffled(X, y):
     return X[order], np.asarray(y)[order]
 
 
+def film_trust(folder):
+    X, path = load(folder, "filmtrust-average-attack"), folder / "filmtrust-average-attack"
+    fakes = pd.read_csv(path / "labels.txt", sep=r"\s+", names=["user", "label"], index_col="user")
+    return X, fakes["label"].loc[X.user_ids].to_numpy()
+
+
+def clean_sites(folder):
+    for name in [*REAL, "ciao-dvd", *np.repeat(list(GENERATED), 20)]:
+        yield name, site(folder, name)
+    for shape in [*GENERATED.values()] * 20:
+        yield "fans of a series", make_ratings(*shape, crowds=["series"], random_state=next(seeds))
+    amazon = fetch_amazon_spam(source=folder / "amazon-spam")
+    for name, (X, y) in {"FilmTrust": film_trust(folder), "Amazon": amazon}.items():
+        yield f"{name}'s genuine users", X[np.asarray(y) == 0]
+
+
 def clean(folder):
     """Percent of users flagged. Nothing in a fit is random, so real data needs one run."""
     rows = []
-    for name in [*REAL, *np.repeat(list(GENERATED), 20)]:
-        X = site(folder, name)
-        for times, version in [("with times", X), ("without", without_times(X))]:
+    for name, X in clean_sites(folder):
+        versions = [("with times", X), ("without", without_times(X))]
+        for times, version in versions[X.times is None :]:
             rows.append((name, times, 100 * CampaignDetector().fit_predict(version).mean()))
     runs = pd.DataFrame(rows, columns=["data", "times", "flagged"])
     return runs.pivot_table("flagged", "data", "times", ["mean", "max"], sort=False).round(3)
@@ -117,28 +135,142 @@ def planted(folder):
     return pd.concat(tables).round(3)
 
 
+def ring_run(folder, name, accounts, timed):
+    """Plant one ring, whose size, pool, camouflage, timing and intent are drawn at random."""
+    rng = np.random.default_rng(next(seeds))
+    X, n_fakes = site(folder, name), int(rng.choice([25, 50, 100, 200]))
+    n_targets = min(int(rng.choice([20, 50, 100, 300])), X.shape[1] // 5)
+    attack = attacks.RingAttack(
+        n_fakes=n_fakes,
+        n_targets=n_targets,
+        # A target is worth attacking only if it gets several ratings.
+        targets_per_account=max(10, 5 * n_targets / n_fakes),
+        camouflage=rng.choice([0, 0.25, 0.5]),
+        accounts=accounts,
+        n_days=rng.choice([30, 730]),
+        timing=str(rng.choice(["burst", "spread"])),
+        intent=str(rng.choice(["push", "nuke"])),
+        random_state=next(seeds),
+    )
+    X, y = attack.inject(X if timed else without_times(X))
+    detector = CampaignDetector().fit(X)
+    planted, found = (
+        set(each[["user", "item"]].itertuples(index=False))
+        for each in (attack.ratings_, detector.ratings_)
+    )
+    return {
+        "F1 of accounts": f1_score(y, detector.labels_),
+        "F1 of ratings": 2 * len(planted & found) / (len(planted) + len(found)),
+    }
+
+
+def rings(folder):
+    """Mean F1 over 12 rings a cell, and 4 on MovieLens 1M."""
+    names = [*REAL, "ciao-dvd", "generated shop"]
+    runs = pd.DataFrame(
+        {
+            "data": name,
+            "accounts": accounts,
+            "times": timed,
+            **ring_run(folder, name, accounts, timed),
+        }
+        for name, accounts, timed in product(names, ("new", "existing"), (True, False))
+        for _ in range(4 if name == "ml-1m" else 12)
+    )
+    runs = runs.melt(["data", "accounts", "times"], var_name="figure")
+    table = runs.pivot_table(
+        "value", ["figure", "accounts", "times"], "data", margins=True, sort=False
+    )
+    return table.drop("All", level=0).round(3)
+
+
+def hijacked(folder):
+    """Attacks on YelpChi through its own accounts, and copies of one MovieLens profile."""
+    columns, rows = ["user", "item", "rating", "label", "time"], {}
+    reviews = pd.read_csv(folder / "yelpchi/metadata.gz", sep=" ", names=columns, parse_dates=[4])
+
+    def run(fakes, is_attack):
+        """Add ``fakes`` to the reviews, and say how much of the attack among them is found."""
+        detector = CampaignDetector().fit(X := Profiles.from_frame(pd.concat([reviews, fakes])))
+        attack, y = fakes[is_attack], np.isin(X.user_ids, fakes["user"][is_attack])
+        return {
+            "fake ratings found": len(attack.merge(detector.ratings_, on=["user", "item"]))
+            / len(attack),
+            "F1 of accounts": f1_score(y, detector.labels_),
+            "others flagged": detector.labels_[~y].sum(),
+        }
+
+    pairs = pd.read_csv(folder / "nash-detect-yelpchi/fakes.csv")
+    dates = pairs["user"].map(reviews.groupby("user")["time"].first()).fillna(reviews["time"].max())
+    for name, fakes in pairs.assign(rating=5.0, time=dates).groupby("attack"):
+        rows[f"Nash-Detect's {name}"] = run(fakes, np.ones(len(fakes), bool))
+
+    rng, bombs = np.random.default_rng(next(seeds)), []
+    counts = reviews["item"].value_counts()
+    for item in rng.choice(counts.index[counts >= 20], 30, replace=False):
+        own = reviews[reviews["item"] == item]
+        users = rng.choice(np.setdiff1d(reviews["user"], own["user"]), 50, replace=False)
+        times = rng.choice(np.sort(own["time"])[10:]) + pd.to_timedelta(
+            rng.integers(2, size=50), "D"
+        )
+        fakes = pd.DataFrame(
+            {"user": users, "item": item, "rating": [1.0] * 40 + [5.0] * 10, "time": times}
+        )
+        bombs.append(run(fakes, fakes["rating"] == 1))
+    rows["40 one-star ratings and 10 defenders, mean of 30"] = pd.DataFrame(bombs).mean()
+
+    X = load(folder, "ml-100k")
+    for n_copies in (1000, 3000):
+        runs = []
+        for user in rng.choice(len(X), 5, replace=False):
+            copied, detector = X[np.r_[: len(X), [user] * n_copies]], CampaignDetector()
+            seconds = timeit(lambda X=copied, detector=detector: detector.fit(X), number=1)
+            y = np.arange(len(copied)) >= len(X)
+            figures = (
+                f1_score(y, detector.labels_),
+                detector.labels_[~y].sum(),
+                1e6 * seconds / copied.matrix.nnz,
+            )
+            runs.append(
+                dict(
+                    zip(
+                        ["F1 of accounts", "others flagged", "seconds a million"],
+                        figures,
+                        strict=True,
+                    )
+                )
+            )
+        rows[f"{n_copies:,} copies, worst of 5"] = pd.DataFrame(runs).agg(
+            {"F1 of accounts": "min", "others flagged": "max", "seconds a million": "max"}
+        )
+    return pd.DataFrame({name: pd.Series(row) for name, row in rows.items()}).T.round(3)
+
+
 def labelled(folder):
     """The labels are used for scoring only, and the users are shuffled."""
-    film_trust = load(folder, "filmtrust-average-attack")
-    path = folder / "filmtrust-average-attack" / "labels.txt"
-    fakes = pd.read_csv(path, sep=r"\s+", names=["user", "label"], index_col="user")["label"]
-    amazon = folder / "amazon-spam"
+    amazon, bitcoin = folder / "amazon-spam", load(folder, "bitcoin-alpha")
+    verdicts = pd.read_csv(folder / "bitcoin-alpha/labels.csv", index_col="user")["label"]
     cases = {
-        "FilmTrust": (film_trust, fakes.loc[film_trust.user_ids]),
+        "FilmTrust": film_trust(folder),
         "Amazon, 5 ratings or more": fetch_amazon_spam(source=amazon),
         "Amazon, all users": fetch_amazon_spam(source=amazon, min_ratings=1),
         "YelpChi": yelp(folder),
+        "Bitcoin Alpha": (bitcoin, verdicts.reindex(bitcoin.user_ids, fill_value=-1)),
     }
     rows = {}
     for name, case in cases.items():
         X, y = shuffled(*case)
         detector = CampaignDetector().fit(X)
+        y, flags, scores, lengths = (
+            column[y >= 0] for column in (y, detector.labels_, detector.scores_, X.lengths)
+        )
         rows[name] = {
             "flagged": detector.labels_.sum(),
-            "F1": f1_score(y, detector.labels_),
-            "ROC AUC": roc_auc_score(y, detector.scores_),
-            "average precision": average_precision_score(y, detector.scores_),
-            "AUC of fewest ratings": roc_auc_score(y, -X.lengths),
+            "precision": precision_score(y, flags, zero_division=np.nan),
+            "F1": f1_score(y, flags),
+            "ROC AUC": roc_auc_score(y, scores),
+            "average precision": average_precision_score(y, scores),
+            "AUC of fewest ratings": roc_auc_score(y, -lengths),
         }
     return pd.DataFrame(rows).T.round(3)
 
@@ -219,6 +351,8 @@ if __name__ == "__main__":
     parts = {
         "clean": clean,
         "attacks": planted,
+        "rings": rings,
+        "hijacked": hijacked,
         "labelled": labelled,
         "calibration": calibration,
         "limits": limits,

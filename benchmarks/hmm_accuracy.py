@@ -46,6 +46,10 @@ def load(folder, name):
         frame = pd.read_csv(path, header=0, names=COLUMNS, usecols=range(4), dtype={"item": str})
     elif name == "filmtrust-average-attack":
         frame = pd.read_csv(folder / name / "ratings.txt", sep=r"\s+", names=COLUMNS[:3])
+    elif name == "ciao-dvd":
+        frame = pd.read_csv(folder / name / "ratings.csv.gz", parse_dates=["time"])
+    elif name == "bitcoin-alpha":
+        frame = pd.read_csv(folder / name / "ratings.csv")
     else:
         return fetch_movielens(name.removeprefix("ml-"), source=folder / name)
     with warnings.catch_warnings(action="ignore", category=RepeatedRatingsWarning):

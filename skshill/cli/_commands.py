@@ -57,7 +57,7 @@ def main(context: click.Context) -> None:
 @ratings_options
 @labels_options
 def scan(fail_if_flagged: bool, **options: Any) -> None:
-    """Find attackers in RATINGS, and write users.csv, campaigns.csv and report.html.
+    """Find attackers in RATINGS, and write a review queue, a report and tables of the findings.
 
     RATINGS is CSV or other delimited text, JSON Lines, Parquet or a workbook. Most files need
     none of the options from --user on: an error names the one that is needed.

@@ -7,7 +7,7 @@ import numpy as np
 from sklearn.model_selection import StratifiedShuffleSplit
 
 from skshill import CampaignDetector, DLDRAClassifier, HHOSearchCV, Profiles
-from skshill.attacks import AverageAttack, BandwagonAttack, MixedAttack, RandomAttack
+from skshill.attacks import AverageAttack, BandwagonAttack, MixedAttack, RandomAttack, RingAttack
 from skshill.cli._files import check_absent, choose_folder, describe
 from skshill.cli._scan import scan
 from skshill.cli._terminal import progress, say
@@ -29,14 +29,14 @@ def demo(out: Path | None, tune: bool) -> None:
     say(f"  CampaignDetector flags {CampaignDetector().fit_predict(site).sum()} of them.")
 
     say()
-    say("2. Three attacks are planted", bold=True)
-    attack = _three_campaigns(site)
+    say("2. Three attacks and a ring are planted", bold=True)
+    attack = _campaigns(site)
     attacked, y = attack.inject(site)
     for part in attack.attacks_:
-        say(
-            f"  {part.n_fakes_} fakes {part.intent} item {' and '.join(map(str, part.targets_))} "
-            f"({type(part).__name__})"
-        )
+        targets = f"item {' and '.join(map(str, part.targets_))}"
+        if isinstance(part, RingAttack):
+            targets = f"{len(part.targets_)} items, a few each"
+        say(f"  {part.n_fakes_} fakes {part.intent} {targets} ({type(part).__name__})")
     folder.mkdir(parents=True, exist_ok=True)
     write_ratings(attacked, path)
 
@@ -52,7 +52,7 @@ def demo(out: Path | None, tune: bool) -> None:
         _tune(site)
 
 
-def _three_campaigns(site: Profiles) -> MixedAttack:
+def _campaigns(site: Profiles) -> MixedAttack:
     """Aim at items that many have rated, as attackers would, since those are worth moving."""
     counts = np.bincount(site.matrix.indices, minlength=site.shape[1])
     known = np.flatnonzero((counts > 80) & (counts < 200))
@@ -62,6 +62,7 @@ def _three_campaigns(site: Profiles) -> MixedAttack:
         AverageAttack(n_fakes=90, targets=poor),
         BandwagonAttack(n_fakes=60, targets=best, intent="nuke"),
         RandomAttack(n_fakes=40, targets=middling),
+        RingAttack(n_fakes=50),
     ]
     return MixedAttack(attacks, random_state=0)
 

@@ -94,7 +94,9 @@ def write_ratings(X: Profiles, path: PathLike) -> None:
 
 
 def _to_polars(column: pd.Series) -> pl.Series:
-    if column.dtype.kind in "iufb" and not column.hasnans:
+    if column.dtype.kind == "f":
+        return pl.Series(column.to_numpy(na_value=np.nan), nan_to_null=True)
+    if column.dtype.kind in "iub" and not column.hasnans:
         return pl.Series(column.to_numpy())
     text = ids_as_text(column.astype(object).to_numpy(na_value=""))
     return text.replace("", None)

@@ -9,7 +9,7 @@ from skshill.attacks import AverageAttack
 from skshill.cli import main
 from skshill.cli._detection import Opinion
 from skshill.datasets import make_ratings
-from skshill.detectors.campaigns._items import describe_items
+from skshill.detectors.campaigns._items import describe_items, find_periods
 from skshill.io import write_ratings
 from skshill.profiles import Profiles
 
@@ -74,7 +74,7 @@ class Rings:
     def detect(self, _, X, *__):
         is_flagged = np.zeros(X.matrix.nnz, bool)
         is_flagged[X.locate(self.planted["user"], self.planted["item"])] = True
-        items = describe_items(X, is_flagged, 0.01)
+        items = describe_items(X, is_flagged, find_periods(X, 0.01))
         rows = [self._row(ring, items) for _, ring in self.planted.groupby("campaign")]
         first = self.planted.groupby("user")["campaign"].min()
         campaign_of = first.reindex(X.user_ids, fill_value=-1).to_numpy()

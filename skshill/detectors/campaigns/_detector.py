@@ -1,6 +1,7 @@
 """The estimator."""
 
 import warnings
+from concurrent.futures import Executor, ThreadPoolExecutor
 from numbers import Real
 from typing import Any, Self
 
@@ -13,15 +14,28 @@ from sklearn.utils.validation import check_is_fitted
 from skshill._fitting import forget_fit
 from skshill._sklearn import Interval, fit_context
 from skshill.detectors._named import named_rows
-from skshill.detectors.campaigns._ballots import Ballots, Floats
-from skshill.detectors.campaigns._blocks import Block, per_user
-from skshill.detectors.campaigns._items import describe_items
+from skshill.detectors.campaigns._campaigns import Campaign, make_campaigns
+from skshill.detectors.campaigns._communities import propose_duplicates, propose_rings
+from skshill.detectors.campaigns._explain import Explanation
+from skshill.detectors.campaigns._features import rank_features
+from skshill.detectors.campaigns._items import describe_items, find_periods
 from skshill.detectors.campaigns._ranking import ranking_parts
-from skshill.detectors.campaigns._reasons import Reasons
-from skshill.detectors.campaigns._search import find_campaigns
-from skshill.detectors.campaigns._traits import Traits
+from skshill.detectors.campaigns._windows import (
+    N_CODES,
+    propose_lengths,
+    propose_odd_profiles,
+    propose_times,
+    time_codes,
+)
+from skshill.detectors.groups import N_BINS, Floats, Ratings, search
 from skshill.preprocessing import UserFeatures
-from skshill.profiles import ProfilesInputMixin, ProfilesLike, as_profiles, check_profiles
+from skshill.profiles import (
+    ProfilesInputMixin,
+    ProfilesLike,
+    as_profiles,
+    check_profiles,
+    on_one_scale,
+)
 
 # A flag outweighs all the other parts of a score together.
 _FLAG, _BELIEF, _MOST_NEAR_MISS = 40, 10, 5
@@ -32,34 +46,40 @@ _ODD_FROM, _MOST_ODD = 8, 2
 class CampaignDetector(ProfilesInputMixin, BaseEstimator):
     """Find campaigns of fake accounts, with no labels and no attack size.
 
-    It looks for items on which accounts of one kind gather: generated or copied profiles, accounts
-    opened together, a burst, or accounts with next to no history. A gathering is a campaign only
-    if it is all but unanimous, beyond what its members' habits and the item's other raters
-    explain. Like ``LocalOutlierFactor`` it judges one whole population, and has no ``predict``.
+    It proposes groups from who rated what and when: generated or copied profiles, accounts opened
+    together, bursts, and communities of co-raters. A group is a campaign only if its ratings are
+    near unanimous, beyond what its members' habits and the items' other raters explain. Like
+    ``LocalOutlierFactor`` it judges one whole population, and has no ``predict``.
 
     Parameters
     ----------
     significance : float in (0, 1), default=0.01
-        The most that the chance may be of reporting any campaign at all in genuine ratings. It
-        covers the whole data set, whatever its size. Raise it to see weaker campaigns.
+        About the highest chance of reporting any campaign at all in genuine ratings. It covers the
+        whole data set, whatever its size. Raise it to see weaker campaigns.
 
     Attributes
     ----------
     campaigns_ : DataFrame
-        One row per campaign, strongest first. ``targets`` holds item ids, the main one first, and
-        ``mean_with`` and ``mean_without`` their mean ratings with and without the ``n_accounts``
-        user ids in ``accounts``. ``intent`` is "push" or "nuke". ``start`` and ``end`` span the
-        ratings of the targets, and are NaT without times. An ``evidence`` of 6 means that genuine
-        ratings give so strong a finding in at most one data set in 10**6. ``cover`` holds the
-        other items that the accounts agree on, such as a bandwagon's best sellers.
+        One row per campaign, strongest first, with the ``n_accounts`` user ids in ``accounts``.
+        ``kind`` is "ring" (each account rates some of a pool of targets), "burst" (ratings close in
+        time) or "profiles" (accounts that look alike). ``targets`` holds item ids, the most hit
+        first, and ``intent`` is "push" or "nuke" as on the first. For each target, ``n_ratings``
+        counts the campaign's ratings and ``n_others`` the rest, and ``mean_with`` and
+        ``mean_without`` are the mean of all and of the rest. ``start`` and ``end`` span the
+        campaign's ratings, and are NaT without times. An ``evidence`` of 6 means that genuine
+        ratings give so strong a finding in about one data set in 10**6. ``cover`` holds the other
+        items that the accounts agree on, such as a bandwagon's best sellers.
     ratings_ : DataFrame
-        The ratings that make up each campaign.
-    items_ : DataFrame
-        Each item's mean with and without those ratings, and its unusual periods.
+        The ``campaign``, ``user``, ``item``, ``rating`` and ``time`` of each rating that a campaign
+        gave a target. The accounts' other ratings are not listed: a hijacked one's are genuine.
+    items_ : DataFrame, indexed by item id
+        ``n_ratings``, ``n_flagged`` (those in ``ratings_``), ``mean_with`` and ``mean_without``
+        them, and ``periods``: a named tuple for each period whose volume or mean jumps beyond
+        chance, whether or not anyone is accused.
     labels_ : ndarray of shape (n_users,)
         1 for a campaign's accounts and 0 for the rest.
     campaign_of_ : ndarray of shape (n_users,)
-        The row of ``campaigns_``, or -1.
+        The first row of ``campaigns_`` that holds the user, or -1.
     scores_ : ndarray of shape (n_users,)
         Higher is more suspicious, and every flagged user is above every other.
     evidence_ : DataFrame of shape (n_users, 7)
@@ -92,56 +112,41 @@ class CampaignDetector(ProfilesInputMixin, BaseEstimator):
         ``y`` is ignored, and so are the rows that an attack earlier in a pipeline injected.
         """
         forget_fit(self)
-        profiles = check_profiles(self, as_profiles(X).without_injected(), reset=True)
-        ballots = Ballots(profiles)
-        if ballots.n_levels == 1:
+        given = check_profiles(self, as_profiles(X).without_injected(), reset=True)
+        profiles = on_one_scale(given)
+        table = UserFeatures(profiles)
+        if len(levels := table.population.levels) == 1:
             warnings.warn(
-                f"Every rating is {ballots.level_values[0]:g}, as with clicks or purchases, so no "
+                f"Every rating is {levels.values[0]:g}, as with clicks or purchases, so no "
                 "campaign will be found even if there is one. Campaigns are proven by how their "
                 "accounts rate: pass ratings that differ, if there are any.",
                 stacklevel=3,
             )
-        traits = Traits(profiles, ballots)
-        ledger = find_campaigns(profiles, ballots, traits, self.significance)
-        self._edges = ballots.edges
+        # Two steps need none of the features, and run beside them on a second core.
+        with ThreadPoolExecutor(1) as pool:
+            periods = pool.submit(find_periods, profiles, self.significance)
+            campaigns, near_misses, oddity = _find(table, self.significance, pool)
 
-        campaigns = sorted(ledger.campaigns, key=lambda campaign: -campaign.evidence)
-        self.campaign_of_ = np.full(len(profiles), -1)
-        for row, campaign in enumerate(campaigns):
-            self.campaign_of_[campaign.accounts] = row
+        self.campaign_of_, beliefs = np.full(len(profiles), -1), np.zeros(len(profiles))
+        is_flagged = np.zeros(profiles.matrix.nnz, bool)
+        for row, campaign in reversed(list(enumerate(campaigns))):
+            self.campaign_of_[campaign.ratings["user"]] = row
+            np.maximum.at(beliefs, campaign.ratings["user"], campaign.ratings["belief"])
+            is_flagged[campaign.ratings["stored"]] = True
         self.labels_ = (self.campaign_of_ >= 0).astype(np.int64)
-        self._reasons = Reasons(profiles, ballots, traits, campaigns)
-        self.campaigns_ = self._reasons.table
-
-        oddity = traits.artificial / _ODD_FROM - 1
-        # Their memory is needed for the table.
-        del ballots, traits
-        matrix, parts = profiles.matrix, self._reasons.places
-        places = np.concatenate([np.empty(0, np.intp), *parts])
-        times = np.full(len(places), np.nan) if profiles.times is None else profiles.times[places]
-        self.ratings_ = pd.DataFrame(
-            {
-                "campaign": np.arange(len(parts)).repeat([len(part) for part in parts]),
-                "user": profiles.user_ids[matrix.indptr.searchsorted(places, "right") - 1],
-                "item": profiles.item_ids[matrix.indices[places]],
-                "rating": matrix.data[places],
-                "time": np.floor(times).astype("datetime64[s]"),
-            }
-        )
-        is_flagged = np.zeros(matrix.nnz, bool)
-        is_flagged[places] = True
-        self.items_ = describe_items(profiles, is_flagged, self.significance)
-        table = UserFeatures(profiles)
+        self._explanation = Explanation(table, campaigns, given.matrix.data)
+        self.campaigns_, self.ratings_ = self._explanation.campaigns, self._explanation.ratings
+        self.items_ = describe_items(profiles, is_flagged, periods.result())
         self.evidence_ = pd.DataFrame(
             {
-                "campaign": _FLAG * self.labels_ + _BELIEF * ledger.beliefs,
-                "near_miss": ledger.near_misses.clip(0, _MOST_NEAR_MISS),
-                "odd_profile": oddity.clip(0, _MOST_ODD),
+                "campaign": _FLAG * self.labels_ + _BELIEF * beliefs,
+                "near_miss": near_misses.clip(0, _MOST_NEAR_MISS),
+                "odd_profile": (oddity / _ODD_FROM - 1).clip(0, _MOST_ODD),
                 **ranking_parts(table),
             }
         ).set_axis(pd.Index(profiles.user_ids, name="user"))
-        self._population = table.population.without_ratings()
         self.scores_ = self.evidence_.to_numpy().sum(axis=1)
+        self._population = table.population.without_ratings()
         return self
 
     def fit_predict(self, X: ProfilesLike, y: ArrayLike | None = None) -> NDArray[np.int64]:
@@ -163,7 +168,7 @@ class CampaignDetector(ProfilesInputMixin, BaseEstimator):
             rows = rows[np.argsort(-self.scores_[rows], kind="stable")]
         else:
             rows = named_rows(users, ids, "was not seen in fit")
-        texts = [self._reasons.tell(row, self.campaign_of_[row]) for row in rows.tolist()]
+        texts = [self._explanation.tell(row, self.campaign_of_[row]) for row in rows.tolist()]
         return pd.Series(texts, ids[rows], str, "reason")
 
     def evidence_of(self, X: ProfilesLike) -> pd.DataFrame:
@@ -177,16 +182,32 @@ class CampaignDetector(ProfilesInputMixin, BaseEstimator):
             accuses nobody: to judge new users, fit again on all.
         """
         profiles = check_profiles(self, X, reset=False, keep_new_items=True)
-        shares = np.zeros((profiles.shape[1], len(self._edges) + 1))
-        for targets in self._reasons.targets:
-            for target in targets:
-                item, (low, high) = target.vote
-                shares[item, low : high + 1] += target.share_accused
-
-        def target_vote(block: Block) -> Floats:
-            levels = np.digitize(block.ratings, self._edges)
-            return block.reduce(np.maximum, shares[block.items, levels])
-
-        evidence = ranking_parts(UserFeatures(profiles, self._population))
-        evidence = evidence.assign(target_vote=per_user(target_vote, profiles))
+        shares, votes = self._explanation.flagged_shares, np.zeros(len(profiles))
+        cells = profiles.matrix.tocoo()
+        is_target = np.isin(cells.col, shares.index.get_level_values("item"))
+        levels = self._population.levels.index(cells.data[is_target])
+        found = shares.reindex(pd.MultiIndex.from_arrays([cells.col[is_target], levels]))
+        np.fmax.at(votes, cells.row[is_target], found.to_numpy())
+        evidence = ranking_parts(UserFeatures(profiles, self._population)).assign(target_vote=votes)
         return evidence.set_axis(pd.Index(profiles.user_ids, name="user"))
+
+
+def _find(
+    table: UserFeatures, significance: float, pool: Executor
+) -> tuple[list[Campaign], Floats, Floats]:
+    """Return the campaigns, and each user's strongest failed test and oddity."""
+    ratings = Ratings(table.X, table.population.levels)
+    rings = pool.submit(propose_rings, ratings, table.user_keys)
+    (ranks, oddity), times = rank_features(table), time_codes(ratings)
+    proposals = [
+        *propose_odd_profiles(ratings, ranks, table["nearest"]),
+        *propose_lengths(ratings, ranks),
+        *([] if times is None else propose_times(ratings, ranks, times)),
+        propose_duplicates(ratings, table),
+        *rings.result(),
+    ]
+    # Naive Bayes would count the parts of oddity twice.
+    bins = np.array([(ranks[name] * N_BINS).astype(np.uint8) for name in ranks if name != "oddity"])
+    time_bins = None if times is None else (times // (N_CODES // N_BINS)).astype(np.uint8)
+    findings, near_misses = search(ratings, proposals, bins, time_bins, significance)
+    return make_campaigns(ratings, findings), near_misses, oddity

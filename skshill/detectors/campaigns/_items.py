@@ -45,7 +45,9 @@ class Period(NamedTuple):
     evidence: float
 
 
-def describe_items(X: Profiles, is_flagged: NDArray[np.bool_], significance: float) -> pd.DataFrame:
+def describe_items(
+    X: Profiles, is_flagged: NDArray[np.bool_], found: dict[int, list[Period]]
+) -> pd.DataFrame:
     """Return a row per item. ``is_flagged`` has a value for each stored rating."""
     matrix, n_items = X.matrix, X.shape[1]
     counts, totals = np.bincount(matrix.indices, minlength=n_items), matrix.sum(axis=0)
@@ -54,8 +56,8 @@ def describe_items(X: Profiles, is_flagged: NDArray[np.bool_], significance: flo
     flagged_totals = np.bincount(flagged, matrix.data[is_flagged], n_items)
     periods = np.empty(n_items, object)
     periods.fill(())
-    for item, found in _periods(X, counts, totals, significance).items():
-        periods[item] = tuple(sorted(found))
+    for item, own in found.items():
+        periods[item] = tuple(sorted(own))
     columns = {
         "n_ratings": counts,
         "n_flagged": n_flagged,
@@ -70,12 +72,12 @@ def _mean(totals: Any, counts: Any) -> Any:
     return totals / np.where(counts > 0, counts, np.nan)
 
 
-def _periods(
-    X: Profiles, counts: Ints, totals: Floats, significance: float
-) -> dict[int, list[Period]]:
+def find_periods(X: Profiles, significance: float) -> dict[int, list[Period]]:
+    """Return the unusual periods of the items that have any."""
     found: dict[int, list[Period]] = defaultdict(list)
     if X.times is None or not X.matrix.nnz:
         return found
+    counts, totals = np.bincount(X.matrix.indices, minlength=X.shape[1]), X.matrix.sum(axis=0)
     days = (X.times // _DAY).astype(np.int32)
     days -= days.min()
     # One more rating a day makes calendar time the measure on a site with hardly any other traffic.
@@ -124,7 +126,7 @@ def _blocks(X: Profiles, counts: Ints) -> Iterator[tuple[Ints, Ints]]:
         yield np.arange(low, high).repeat(counts[low:high]), places[starts[low] : starts[high]]
 
 
-@njit(cache=True, error_model="numpy")
+@njit(cache=True, nogil=True, error_model="numpy")
 def _best_windows(
     starts: Ints, days: NDArray[np.int32], ratings: Floats, traffic: Ints, floor: float, bar: float
 ) -> Floats:

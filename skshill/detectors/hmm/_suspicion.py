@@ -8,10 +8,7 @@ from scipy import sparse
 from scipy.special import entr
 
 from skshill.detectors.hmm._passes import Floats
-from skshill.profiles import Levels, Profiles, Scale
-
-# A continuous scale is read as this many levels, which is what half stars give.
-_MOST_LEVELS = 10
+from skshill.profiles import Levels, Profiles
 
 
 class MinMax(NamedTuple):
@@ -29,18 +26,6 @@ class MinMax(NamedTuple):
 
     def __call__(self, values: Floats) -> Floats:
         return (values - self.lowest) / self.spread
-
-
-def rating_levels(ratings: Floats, scale: Scale) -> tuple[NDArray[np.int8], int]:
-    """Return the number of each rating's level, from 0 for the lowest, and how many there are."""
-    span = scale.highest - scale.lowest
-    if span == 0:
-        return np.zeros(len(ratings), np.int8), 1
-    n_steps = _MOST_LEVELS - 1
-    if scale.step and span / scale.step < _MOST_LEVELS + 0.5:
-        n_steps = max(round(span / scale.step), 1)
-    levels = np.rint((ratings - scale.lowest) / span * n_steps).clip(0, n_steps)
-    return levels.astype(np.int8), n_steps + 1
 
 
 def user_matching_degree(path_log_probabilities: Floats, lengths: NDArray[np.intp]) -> Floats:

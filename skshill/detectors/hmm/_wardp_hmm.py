@@ -1,6 +1,5 @@
 """WardpHMM, with a cut that asks for evidence."""
 
-import warnings
 from numbers import Real
 from typing import Any
 
@@ -9,16 +8,12 @@ import numpy as np
 from skshill._sklearn import Interval, StrOptions
 from skshill.cluster import WardP
 from skshill.detectors.hmm._base import BaseHMMDetector, Decoded
-from skshill.detectors.hmm._campaigns import find_campaigns
+from skshill.detectors.hmm._cut import EvidenceCut
 from skshill.detectors.hmm._model import PSEUDO_COUNT, viterbi
 from skshill.detectors.hmm._passes import Floats
-from skshill.detectors.hmm._suspicion import rating_levels, user_matching_degree
-from skshill.detectors.hmm._traits import Limits, Traits, spread_of
-from skshill.detectors.hmm._votes import Ballots
-from skshill.profiles import Profiles, Scale
-
-# The tree is searched down to this many clusters, built from at most this many cells.
-_N_CLUSTERS, _N_CELLS = 256, 1000
+from skshill.detectors.hmm._suspicion import user_matching_degree
+from skshill.detectors.hmm._traits import Limits, Traits
+from skshill.profiles import Profiles
 
 
 class WardpHMMDetector(BaseHMMDetector):
@@ -42,7 +37,7 @@ class WardpHMMDetector(BaseHMMDetector):
     matching_weight : float in [0, 1], default=0.7
         The weight in USD of a poor match with the HMM. The rest goes to the user's items.
     intent : {"auto", "push", "nuke"}, default="auto"
-        Whether to suspect ratings above the middle of the scale, or below. With "auto", the
+        Whether to suspect high ratings, or low ones. With "auto", the
         evidence cut looks for both, and ISD and USD are the paper's, for push.
     max_iter : int, default=200
         The most passes of Baum-Welch.
@@ -84,8 +79,6 @@ class WardpHMMDetector(BaseHMMDetector):
     ([7], True)
     """
 
-    scale_: Scale
-
     _parameter_constraints = {
         **BaseHMMDetector._parameter_constraints,
         "p": WardP._parameter_constraints["p"],
@@ -122,14 +115,15 @@ class WardpHMMDetector(BaseHMMDetector):
             self._cut_in_two(users, self.p)
             return
         X, sequences, matching_degrees = users
-        _warn_if_all_alike(X)
         counts = np.bincount(sequences.symbols, minlength=self.n_features_in_ + 1)
         self._is_seen = counts > 0
         prior = PSEUDO_COUNT * self.n_states
         total = (counts + prior).sum()
         self._popularity = (counts + prior) / total
         traits = Traits.of(sequences, matching_degrees, self._popularity)
-        self._fit_campaigns(X, self._coordinates(users, traits))
+        points = self._coordinates(users, traits)
+        self._campaigns = EvidenceCut(X, points, self.p, self.significance, self.intent)
+        self.ward_, self.targets_ = self._campaigns.ward, X.item_ids[self._campaigns.targets]
 
         # The HMM flatters those it was fitted on, so the limits also see them as if they were new.
         degrees = user_matching_degree(viterbi(self.hmm_, sequences, held_out=True), traits.lengths)
@@ -153,42 +147,5 @@ class WardpHMMDetector(BaseHMMDetector):
         """Return what is clustered. The accuracy benchmark overrides it with other choices."""
         return traits.coordinates()
 
-    def _fit_campaigns(self, X: Profiles, coordinates: Floats) -> None:
-        # One rating tells nothing of its author but the item, so a group of such users is no news.
-        grouped = X.lengths >= min(2, X.lengths.max())
-        coordinates = coordinates[grouped]
-        self._centre, self._spread = coordinates.mean(axis=0), spread_of(coordinates)
-        points = (coordinates - self._centre) / self._spread
-        # More clusters than distinct users would split equal users by their row numbers.
-        n_clusters = min(_N_CLUSTERS, len(np.unique(points[:, 0])))
-        self.ward_ = WardP(n_clusters, p=self.p, max_cells=_N_CELLS).fit(points)
-        self._campaigns = find_campaigns(
-            X[grouped], points, self.ward_, self._suspect_levels(), self.significance
-        )
-        items = dict.fromkeys(campaign.item for campaign in self._campaigns)
-        self.targets_ = X.item_ids[list(items)]
-
-    def _suspect_levels(self) -> list[int]:
-        _, n_levels = rating_levels(np.empty(0), self.scale_)
-        low, high = list(range(n_levels // 2)), list(range((n_levels + 1) // 2, n_levels))
-        return {"auto": low + high, "push": high, "nuke": low}[self.intent]
-
     def _campaign_log_odds(self, users: Decoded, traits: Traits) -> Floats:
-        log_odds = np.full(len(users.profiles), -np.inf)
-        if self._campaigns:
-            points = (self._coordinates(users, traits) - self._centre) / self._spread
-            ballots = Ballots(users.profiles, self.scale_)
-            for item, level, mixture in self._campaigns:
-                voters, _ = ballots.raters(item, level)
-                log_odds[voters] = np.maximum(log_odds[voters], mixture.log_odds(points[voters]))
-        return log_odds
-
-
-def _warn_if_all_alike(X: Profiles) -> None:
-    levels, _ = rating_levels(X.matrix.data, X.scale)
-    if len(levels) > 1 and np.bincount(levels).max() > 0.99 * len(levels):
-        warnings.warn(
-            f"Nearly all ratings lie on one level of {X.scale}, so no group's agreement can stand "
-            "out and no campaign will be found. If a stray value stretched the scale, remove it.",
-            stacklevel=5,
-        )
+        return self._campaigns.log_odds(users.profiles, self._coordinates(users, traits))

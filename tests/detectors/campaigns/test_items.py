@@ -5,7 +5,7 @@ import pytest
 from skshill import CampaignDetector, Profiles, read_ratings
 from skshill.attacks import AverageAttack
 from skshill.datasets import make_ratings
-from skshill.detectors.campaigns._items import describe_items
+from skshill.detectors.campaigns._items import describe_items, find_periods
 
 DAY, START = 86_400, int(pd.Timestamp("2021-06-01").timestamp())
 
@@ -30,13 +30,13 @@ def added(frame, item, ratings, n_days, start=START):
 
 def periods(frame):
     X = frame if isinstance(frame, Profiles) else Profiles.from_frame(frame)
-    found = describe_items(X, np.zeros(X.matrix.nnz, bool), 0.01)["periods"]
+    found = describe_items(X, np.zeros(X.matrix.nnz, bool), find_periods(X, 0.01))["periods"]
     return found[found.map(len) > 0].to_dict()
 
 
 def test_means_with_and_without_the_flagged_ratings():
     X = Profiles([[5, 1, 0], [2, 0, 0]], item_ids=["a", "b", "c"])
-    items = describe_items(X, np.array([True, True, False]), 0.01)
+    items = describe_items(X, np.array([True, True, False]), {})
     assert items.index.tolist() == ["a", "b", "c"]
     expected = [[2, 1, 3.5, 2], [1, 1, 1, np.nan], [0, 0, np.nan, np.nan]]
     np.testing.assert_array_equal(items.drop(columns="periods"), expected)

@@ -1,0 +1,121 @@
+"""From findings to campaigns: set cover aside, merge what overlaps, and split what lies apart."""
+
+from collections.abc import Iterator
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+from scipy.sparse.csgraph import connected_components
+
+from skshill.detectors.groups import FEWEST_ACCOUNTS, Finding, Ints, Ratings
+
+# An item may be cover if its accounts moved another one this many times as far.
+_COVER_RATIO = 3
+# Quantiles of the items' numbers of ratings: well known, and best known.
+_KNOWN = 0.8, 0.98
+# Findings are one campaign if this share of the smaller one's accounts is in both, or this share
+# of the larger one's targets.
+_SHARED_ACCOUNTS, _SHARED_TARGETS = 0.3, 0.5
+# Attacks are apart if this many seconds lie between them, and they fill this share of their span.
+_APART, _MOST_FILLED = 30 * 86_400, 0.25
+_FEWEST_IN_ATTACK = 5
+
+
+class Campaign(NamedTuple):
+    """``ratings`` has a row for each rating of a target, and ``cover`` holds other shared items."""
+
+    kind: str
+    evidence: float
+    ratings: pd.DataFrame
+    cover: Ints
+
+
+def make_campaigns(ratings: Ratings, findings: list[Finding]) -> list[Campaign]:
+    """Return the campaigns, strongest first."""
+    if not findings:
+        return []
+    table = _table(ratings, findings)
+    cover, table = table[table["is_cover"]].drop_duplicates("stored"), table[~table["is_cover"]]
+    links = _overlaps(table["finding"], table["user"], np.minimum) >= _SHARED_ACCOUNTS
+    links += _overlaps(table["finding"], table["target"], np.maximum) >= _SHARED_TARGETS
+    labels = connected_components(links, directed=False)[1]
+
+    campaigns = []
+    for _, merged in table.groupby(labels[table["finding"]]):
+        is_ring = (merged["kind"] == "ring").any()
+        for part in [merged] if is_ring else _attacks(merged):
+            own = part.sort_values("belief", ascending=False).drop_duplicates("stored")
+            best, accounts = part.loc[part["evidence"].idxmax()], own["user"].unique()
+            counts = cover["item"][cover["user"].isin(accounts)].value_counts()
+            shared = np.sort(counts.index[2 * counts >= len(accounts)])
+            if len(accounts) >= FEWEST_ACCOUNTS:
+                kind = "ring" if is_ring else best["kind"]
+                campaigns.append(
+                    Campaign(kind, best["evidence"], own.sort_values("stored"), shared)
+                )
+    return sorted(campaigns, key=lambda each: (-each.evidence, -len(each.ratings)))
+
+
+def _table(ratings: Ratings, findings: list[Finding]) -> pd.DataFrame:
+    """Return a row for each rating of each finding. A *target* is an item and a direction."""
+    X, chosen = ratings.X, np.concatenate([finding.ratings for finding in findings])
+    numbers = np.repeat(np.arange(len(findings)), [len(finding.ratings) for finding in findings])
+    stored, is_push = ratings.stored[chosen], 2 * ratings.levels[chosen] >= ratings.n_levels
+    columns = {
+        "finding": numbers,
+        "kind": np.array([finding.group.kind for finding in findings], object)[numbers],
+        "evidence": np.array([finding.evidence for finding in findings])[numbers],
+        "belief": np.concatenate([finding.beliefs for finding in findings]),
+        "stored": stored,
+        "user": ratings.users[chosen],
+        "item": ratings.items[chosen],
+        "is_push": is_push,
+        "target": 2 * ratings.items[chosen].astype(np.int64) + is_push,
+        "rating": X.matrix.data[stored],
+        "time": np.nan if X.times is None else X.times[stored],
+    }
+    table = pd.DataFrame(columns)
+    return table.join(_effects(ratings, table.drop_duplicates("stored")), on="target")
+
+
+def _effects(ratings: Ratings, table: pd.DataFrame) -> pd.DataFrame:
+    """Say how far each target's mean was moved, and whether it is cover.
+
+    Cover, such as a bandwagon's best sellers, passes the test too. It is well known, hardly moves,
+    and is rated as others rate it, unless it is among the very best known.
+    """
+    matrix, by_target = ratings.X.matrix, table.groupby("target")
+    items, signs = by_target["item"].first(), 2 * by_target["is_push"].first() - 1
+    counts, totals, site_mean = ratings.counts[items], matrix.sum(axis=0)[items], matrix.data.mean()
+    n_others = counts - by_target.size()
+    # The site's mean stands in where nobody else rated the item.
+    others = ((totals - by_target["rating"].sum()) / n_others).where(n_others > 0, site_mean)
+    moves = (signs * (totals / counts - others)).round(7)
+    largest = table["target"].map(moves).groupby(table["user"]).transform("max")
+    well_known, best_known = np.quantile(ratings.counts[ratings.counts > 0], _KNOWN)
+    is_liked = (signs * (others - site_mean)).round(7) > 0
+    is_cover = (n_others > best_known) | ((n_others > well_known) & is_liked)
+    is_cover &= _COVER_RATIO * moves.clip(0) < largest.groupby(table["target"]).median()
+    return pd.DataFrame({"move": moves, "is_cover": is_cover})
+
+
+def _overlaps(findings: pd.Series, keys: pd.Series, size: np.ufunc) -> sparse.coo_array:
+    """Return the keys that each two findings share, over the smaller or larger ``size`` of them."""
+    holds = (sparse.csr_array((np.ones(len(keys)), (findings, keys))) > 0).astype(np.float64)
+    shared, sizes = (holds @ holds.T).tocoo(), holds.sum(axis=1)
+    shared.data /= size(sizes[shared.row], sizes[shared.col])
+    return shared
+
+
+def _attacks(table: pd.DataFrame) -> Iterator[pd.DataFrame]:
+    """Split a campaign's ratings if nearly all lie in short stretches that are far apart."""
+    times = np.sort(table.drop_duplicates("stored")["time"].to_numpy())
+    stretches = np.split(times, 1 + np.flatnonzero(np.diff(times) > _APART))
+    attacks = [each for each in stretches if len(each) >= _FEWEST_IN_ATTACK]
+    cuts = [(one[-1] + other[0]) / 2 for one, other in pairwise(attacks)]
+    is_brief = sum(map(np.ptp, attacks)) < _MOST_FILLED * np.ptp(times)
+    if not (is_brief and sum(map(len, attacks)) >= 0.9 * len(times)):
+        cuts = []
+    return (part for _, part in table.groupby(np.searchsorted(cuts, table["time"])))

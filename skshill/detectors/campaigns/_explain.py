@@ -1,0 +1,189 @@
+"""The tables of campaigns and of their ratings, and reasons that can be checked."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from skshill._words import count
+from skshill.detectors.campaigns._campaigns import Campaign
+from skshill.detectors.groups import Floats
+from skshill.preprocessing import UserFeatures
+
+_COLUMNS = {
+    "targets": object,
+    "intent": str,
+    "n_accounts": np.int64,
+    "accounts": object,
+    "start": "datetime64[s]",
+    "end": "datetime64[s]",
+    "evidence": np.float64,
+    "mean_with": object,
+    "mean_without": object,
+    "cover": object,
+    "kind": str,
+    "n_ratings": object,
+    "n_others": object,
+}
+_MEANS = ["mean_rating", "mean_item_rating", "mean_item_count"]
+_FACTS = ["length", "overlap", "nearest", "n_shared"]
+_MOST_TARGETS_TOLD = 3
+# A copy is told if it is this close, and rare items if they have this share of the usual raters.
+_TELLING_OVERLAP, _TELLING_AUDIENCE = 0.6, 0.5
+# Accounts opened together if they did so within this share of the site's period.
+_TOGETHER = 0.1
+_UNITS = (("day", 86_400), ("hour", 3600), ("minute", 60))
+
+
+class Explanation:
+    """The facts that reasons quote. ``given`` holds the stored ratings before any rescaling.
+
+    Attributes
+    ----------
+    campaigns, ratings : DataFrame
+        The detector's ``campaigns_`` and ``ratings_``.
+    flagged_shares : Series
+        For each item and level with a flagged rating, the share of such ratings that are flagged.
+    """
+
+    def __init__(self, table: UserFeatures, campaigns: list[Campaign], given: Floats) -> None:
+        X, self._counts = table.X, table.population.counts[:-1].astype(np.int64)
+        self._user_ids, self._totals = X.user_ids, X.matrix.sum(axis=0)
+        self._facts = [*table.to_frame(_MEANS).to_numpy().T, *map(table.__getitem__, _FACTS)]
+        self._site_mean, self._site_audience = (
+            X.matrix.data.mean(),
+            self._counts @ self._counts / X.matrix.nnz,
+        )
+
+        self._hits: list[dict[int, list[str]]] = []
+        self._in_common = [_in_common(campaign, table) for campaign in campaigns]
+        rows = [self._add(campaign, table) for campaign in campaigns]
+        self.campaigns = pd.DataFrame(rows, columns=list(_COLUMNS)).astype(_COLUMNS)
+
+        parts = [campaign.ratings["stored"].to_numpy() for campaign in campaigns]
+        stored = np.concatenate([np.empty(0, np.intp), *parts])
+        times = np.full(len(stored), np.nan) if X.times is None else X.times[stored]
+        columns = {
+            "campaign": np.arange(len(parts)).repeat([len(part) for part in parts]),
+            "user": X.user_ids[X.matrix.indptr.searchsorted(stored, "right") - 1],
+            "item": X.item_ids[X.matrix.indices[stored]],
+            "rating": given[stored],
+            "time": np.floor(times).astype("datetime64[s]"),
+        }
+        self.ratings = pd.DataFrame(columns)
+
+        peers = np.flatnonzero(np.isin(X.matrix.indices, X.matrix.indices[stored]))
+        cells = {"item": X.matrix.indices[peers], "is_flagged": np.isin(peers, stored)}
+        cells["level"] = table.population.levels.index(X.matrix.data[peers])
+        self.flagged_shares = pd.DataFrame(cells).groupby(["item", "level"])["is_flagged"].mean()
+
+    def tell(self, user: int, campaign: int) -> str:
+        """Return the reason for one user, who is in that row of ``campaigns`` or else in -1."""
+        mean, items_mean, audience, length, overlap, nearest, n_shared = (
+            column[user] for column in self._facts
+        )
+        if not length:
+            return "Not flagged. It has no ratings."
+        if campaign < 0:
+            sentences = [
+                "Not flagged",
+                f"It has {count(length, 'rating')}, with a mean of {mean:.2f}",
+                f"Its items average {items_mean:.2f}, and the site {self._site_mean:.2f}",
+            ]
+        else:
+            sentences = [*self._hits[campaign][user], *self._in_common[campaign]]
+            sentences += ["It has no other rating"] * int(length == 1)
+        if overlap > _TELLING_OVERLAP:
+            sentences.append(
+                f"It shares {n_shared:,} of its {length:,} items with account "
+                f"{self._user_ids[nearest]}"
+            )
+        if audience < _TELLING_AUDIENCE * self._site_audience:
+            sentences.append(
+                f"Its items have {audience:,.0f} raters on average, against "
+                f"{self._site_audience:,.0f} over all ratings"
+            )
+        return ". ".join(sentences) + "."
+
+    def _add(self, campaign: Campaign, table: UserFeatures) -> dict[str, Any]:
+        """Put what each account did into words, and return the campaign's row."""
+        X, own = table.X, campaign.ratings
+        targets = own.groupby("item").agg(
+            **{name: ("rating", name) for name in ("size", "sum", "min", "max")},
+            **{"start": ("time", "min"), "end": ("time", "max")},
+            **{name: (name, "max") for name in ("move", "is_push")},
+        )
+        targets = targets.sort_values(["size", "move"], ascending=False)
+        counts, totals = self._counts[targets.index], self._totals[targets.index]
+        targets["n_others"] = n_others = counts - targets["size"]
+        targets["others"] = (totals - targets["sum"]) / n_others.where(n_others > 0)
+        texts = [_tell_target(X.item_ids[each.Index], each) for each in targets.itertuples()]
+
+        places = targets.index.get_indexer(own["item"])
+        accounts, starts = np.unique(own["user"], return_index=True)
+        self._hits.append({})
+        for user, hit in zip(accounts.tolist(), np.split(places, starts[1:]), strict=True):
+            told = [texts[place] for place in np.sort(hit)[:_MOST_TARGETS_TOLD]]
+            if more := len(hit) - len(told):
+                told.append(f"It joined them on {count(more, 'more item')}")
+            self._hits[-1][user] = told
+
+        dates = pd.to_datetime([own["time"].min(), own["time"].max()], unit="s", errors="coerce")
+        return {
+            "targets": tuple(X.item_ids[targets.index].tolist()),
+            "intent": "push" if targets["is_push"].iloc[0] else "nuke",
+            "n_accounts": len(accounts),
+            "accounts": tuple(X.user_ids[accounts].tolist()),
+            "start": dates[0].floor("s"),
+            "end": dates[1].ceil("s"),
+            "evidence": campaign.evidence / np.log(10),
+            "mean_with": tuple((totals / counts).tolist()),
+            "mean_without": tuple(targets["others"].tolist()),
+            "cover": tuple(X.item_ids[campaign.cover].tolist()),
+            "kind": campaign.kind,
+            "n_ratings": tuple(targets["size"].tolist()),
+            "n_others": tuple(n_others.tolist()),
+        }
+
+
+def _tell_target(item: Any, target: Any) -> str:
+    text = f"One of {count(target.size, 'account')} that rated item {item} "
+    text += _between(target.min, target.max)
+    if target.size > 1 and not np.isnan(target.start):
+        text += f" {_within(target.end - target.start)}"
+    if not target.n_others:
+        return f"{text}; nobody else rated it"
+    verb = "averages" if target.n_others == 1 else "average"
+    return f"{text}; its {count(target.n_others, 'other rater')} {verb} {target.others:.2f}"
+
+
+def _in_common(campaign: Campaign, table: UserFeatures) -> list[str]:
+    """Return what is striking about a campaign's accounts as a whole."""
+    own, accounts = campaign.ratings, campaign.ratings["user"].unique()
+    sentences, whole = [], f"All {len(accounts):,} accounts of the campaign"
+    if campaign.kind == "ring":
+        low, high = own["rating"].min(), own["rating"].max()
+        n_all = table.population.counts[own["item"].unique()].sum()
+        sentences.append(
+            f"The ring's {len(accounts):,} accounts gave {len(own):,} of the {n_all:,.0f} ratings "
+            f"of its {own['item'].nunique():,} items, {_between(low, high)}"
+        )
+    if table.X.times is not None:
+        span = np.ptp(table["first_time"][accounts])
+        if span < _TOGETHER * table.population.period:
+            sentences.append(f"{whole} began to rate {_within(span)}")
+    lengths = table["length"][accounts]
+    if lengths.min() == lengths.max() > 1:
+        sentences.append(f"{whole} have exactly {lengths[0]:,} ratings")
+    return sentences
+
+
+def _between(low: float, high: float) -> str:
+    return f"at {low:g}" if low == high else f"between {low:g} and {high:g}"
+
+
+def _within(seconds: float) -> str:
+    if not seconds:
+        return "with the same time stamp"
+    unit, size = next((unit for unit in _UNITS if seconds >= unit[1]), _UNITS[-1])
+    return f"within {count(int(np.ceil(seconds / size)), unit)}"

@@ -1,0 +1,72 @@
+"""The users' features as ranks, which is how the proposers and the assignment read them."""
+
+from collections.abc import Callable
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.interpolate import make_interp_spline
+
+from skshill.detectors.groups import SHORT, Floats, Ints
+from skshill.preprocessing import UserFeatures
+
+Ranks: TypeAlias = dict[str, NDArray[np.float32]]
+
+_OF_PROFILES = ["rarity", "popularity_spread", "coherence", "bias", "residual_spread", "slope"]
+# Bands of length are wide, so that fakes of one length are never most of a band.
+_N_BANDS = 3
+
+
+def rank_features(table: UserFeatures) -> tuple[Ranks, Floats]:
+    """Return each feature's ranks, from 0 to below 1, or 1 where a profile is too short for it.
+
+    Also return ``oddity`` in median deviations. It is high for items that do not belong together
+    and are rare or all about as popular, as a generator picks them.
+    """
+    lengths, timed = table["length"], [] if table.X.times is None else ["first_time", "lifetime"]
+    raw, long = table.to_frame(_OF_PROFILES + timed), np.flatnonzero(lengths >= SHORT)
+    coherence = raw["coherence"].clip(0)
+    raw["coherence"] = np.log(coherence + 0.1 * coherence.mean() + 1e-9)
+    standardise = _standardiser(lengths[long])
+    scores = {name: standardise(raw[name].to_numpy()[long]) for name in _OF_PROFILES}
+    scores["narrowness"] = -scores.pop("popularity_spread")
+    oddity = np.zeros(len(lengths))
+    oddity[long] = np.maximum(scores["rarity"], scores["narrowness"]) - scores["coherence"]
+    scores |= {"oddity": oddity[long], "overlap": table["overlap"][long]}
+
+    ranks = {name: np.ones(len(lengths), np.float32) for name in scores}
+    for name, values in scores.items():
+        # Sums differ in their last digits with the order of their terms. Ties must hold.
+        ranks[name][long] = mid_ranks(values.round(6))
+    of_all = {"length": lengths, **{name: raw[name].to_numpy() for name in timed}}
+    return ranks | {name: mid_ranks(of_all[name]).astype(np.float32) for name in of_all}, oddity
+
+
+def mid_ranks(values: NDArray[Any], weights: NDArray[Any] | None = None) -> Floats:
+    """Return the share of the weight on lower values, with half of that on equal ones."""
+    places = np.unique(values, return_inverse=True)[1]
+    mass = np.bincount(places, weights)
+    # Single precision must not round a rank up to 1.
+    return ((mass.cumsum() - mass / 2) / mass.sum()).clip(max=1 - 2**-24)[places]
+
+
+def _standardiser(lengths: Ints) -> Callable[[Floats], Floats]:
+    """Measure from the median of users with about as many ratings, in median deviations."""
+    if not len(lengths):
+        return lambda values: values
+    bands = (mid_ranks(lengths) * _N_BANDS).astype(np.int8)
+    members = [np.flatnonzero(bands == band) for band in np.unique(bands)]
+    middles = [np.median(np.log(lengths[band])) for band in members]
+    distinct, places = np.unique(lengths, return_inverse=True)
+
+    def typical(of: Floats) -> Floats:
+        medians = [np.median(of[band]) for band in members]
+        line = make_interp_spline(middles, medians, k=min(len(members) - 1, 1))
+        return line(np.log(distinct))[places]
+
+    def standardise(values: Floats) -> Floats:
+        distances = values - typical(values)
+        # Where the bands' middles are close, the line through them soon leaves all reason.
+        return distances / np.exp(typical(np.log(np.abs(distances) + 1e-4)).clip(-10, 10))
+
+    return standardise

@@ -1,0 +1,33 @@
+"""The group test and the assignment, which `CampaignDetector` and `WardpHMMDetector` share.
+
+A detector proposes `Groups` of ratings. `search` tests them, and assigns accounts to any that pass.
+"""
+
+from skshill.detectors.groups._candidates import (
+    FEWEST_ACCOUNTS,
+    Groups,
+    by_item,
+    rank_weights,
+    strongest,
+)
+from skshill.detectors.groups._densities import N_BINS, Bins
+from skshill.detectors.groups._membership import SHORT
+from skshill.detectors.groups._ratings import Floats, Ints, Mask, Ratings
+from skshill.detectors.groups._search import Finding, search
+
+__all__ = [
+    "FEWEST_ACCOUNTS",
+    "N_BINS",
+    "SHORT",
+    "Bins",
+    "Finding",
+    "Floats",
+    "Groups",
+    "Ints",
+    "Mask",
+    "Ratings",
+    "by_item",
+    "rank_weights",
+    "search",
+    "strongest",
+]

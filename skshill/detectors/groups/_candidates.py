@@ -1,0 +1,102 @@
+"""Candidate groups, and how the significance is shared among them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+from scipy import sparse
+from scipy.special import kl_div, zeta
+
+from skshill._sampling import starts_of
+from skshill.detectors.groups._ratings import Floats, Ints, Ratings, ranges
+
+FEWEST_ACCOUNTS = 3
+_DECAY = 1.5
+# Sets of accounts are tested on this many items in all.
+_MOST_CELLS = 2000
+
+
+@dataclass(frozen=True)
+class Groups:
+    """Sets of ratings, which a proposer chose without reading any rating's value.
+
+    Attributes
+    ----------
+    ratings : ndarray
+        One group after another.
+    sizes, weights : ndarray of shape (n_groups,)
+        A test is held to its weight's share of the significance. A proposer's add up to about 1.
+    kind : {"profiles", "burst", "ring"}
+        The kind of campaign that a group would be. Only a ring's group has several items.
+    is_natural : bool
+        Whether genuine crowds form such groups too, as they do bursts and communities.
+    """
+
+    ratings: Ints
+    sizes: Ints
+    weights: Floats
+    kind: str = "profiles"
+    is_natural: bool = False
+
+    @classmethod
+    def union(cls, parts: Sequence[Self]) -> Self:
+        """Join groups of one sort. A group that was proposed twice gets both weights."""
+        columns = zip(*((part.ratings, part.sizes, part.weights) for part in parts), strict=True)
+        ratings, sizes, weights = map(np.concatenate, columns)
+        whole = replace(parts[0], ratings=ratings, sizes=sizes, weights=weights)
+        whole = whole.take(np.flatnonzero(whole.sizes))
+        hashes = whole.sum(pd.util.hash_array(whole.ratings))
+        _, firsts, copies = np.unique(hashes, return_index=True, return_inverse=True)
+        return replace(whole.take(firsts), weights=np.bincount(copies, whole.weights).astype(float))
+
+    @property
+    def rows(self) -> Ints:
+        """The group of each of ``ratings``."""
+        return np.repeat(np.arange(len(self.sizes)), self.sizes)
+
+    def take(self, rows: Ints | list[int]) -> Self:
+        """Return the groups in these ``rows``."""
+        sizes, starts, weights = self.sizes[rows], starts_of(self.sizes)[rows], self.weights[rows]
+        return replace(
+            self, ratings=self.ratings[ranges(starts, sizes)], sizes=sizes, weights=weights
+        )
+
+    def sum(self, values: NDArray[Any]) -> NDArray[Any]:
+        """Add up a value for each of ``ratings`` by group. No group is empty."""
+        return np.add.reduceat(values, starts_of(self.sizes)[:-1])
+
+
+def rank_weights(strengths: Floats) -> Floats:
+    """Give the k-th strongest group a weight like k ** -1.5. Equal groups share the last place."""
+    # Sums differ in their last digits with the order of their terms. Ties must hold.
+    rounded = strengths.round(6)
+    return (len(rounded) - np.searchsorted(np.sort(rounded), rounded)) ** -_DECAY / zeta(_DECAY)
+
+
+def strongest(strengths: Floats, count: int) -> Ints:
+    """Return where the ``count`` highest positive ``strengths`` are, or fewer to split no tie."""
+    rounded = strengths.round(6)
+    return np.flatnonzero(rounded > np.sort(np.append(rounded, 0))[-count - 1 :][0].clip(0))
+
+
+def by_item(ratings: Ratings, members: sparse.csr_array) -> Groups:
+    """Propose sets of accounts, the rows of ``members``, on items that several of them rated."""
+    matrix, members = ratings.X.matrix, members.astype(np.int32)
+    rated = sparse.csr_array((np.ones(matrix.nnz, np.int32), matrix.indices, matrix.indptr))
+    cells = (members @ rated).tocoo()
+    rows, items, sizes = (
+        part[cells.data >= FEWEST_ACCOUNTS] for part in (*cells.coords, cells.data)
+    )
+    counts = ratings.counts[items]
+    volumes = (members @ ratings.lengths)[rows]
+    expected = (counts - sizes + 1) * (volumes - sizes + 1.0) / (len(ratings) - volumes + 1)
+    strengths = kl_div(sizes, np.minimum(expected, sizes))
+    kept = strongest(strengths, _MOST_CELLS)
+    raters = ratings.of_items(items[kept])
+    if kept.size:
+        raters = raters[members[np.repeat(rows[kept], counts[kept]), ratings.users[raters]] > 0]
+    # A target may have fewer of the accounts than a filler has, so half of the weight is spread.
+    return Groups(raters, sizes[kept], (rank_weights(strengths[kept]) + 1 / max(len(kept), 1)) / 2)

@@ -1,0 +1,227 @@
+"""The test: does a group agree on a rating more than genuine raters would?
+
+Groups follow from who rated what and when, so only the ratings' values need a model. A genuine
+group gives a band of ratings at a rate that has a beta distribution. The site's items are its
+prior, the item's other raters narrow it down, and the group's own habit may raise it.
+"""
+
+from collections.abc import Iterator
+from math import lgamma
+from typing import NamedTuple
+
+import numpy as np
+from numba import vectorize
+from scipy.special import bdtrc, expit, logit
+
+from skshill.detectors.groups._candidates import FEWEST_ACCOUNTS, Groups
+from skshill.detectors.groups._ratings import Band, Floats, Ints, Mask, Ratings
+
+# A user's habit starts from this many ratings like the site's.
+_PRIOR_RATINGS = 8
+# An item with this many raters counts half in what the site's items are like.
+_HALF_KNOWN = 10
+# Genuine groups differ in taste, so no number of other raters counts for more than this.
+_MOST_CONCENTRATION = 60
+# A campaign is near unanimous: this share agrees, and is this far above the rate or else at 90%.
+_LEAST_AGREEMENT, _LEAST_EXCESS, UNANIMOUS = 0.6, 0.4, 0.9
+# A group that agrees on one item does so this much more often than its other raters.
+_LEAST_GAP = 0.25
+#: A group shares an item or a rating if this part of its accounts rated so.
+SHARED = 0.6
+_SIDE_WEIGHT = 0.15
+# The least dissent in a keen crowd: from one level, from the top one, and from one side.
+_DISSENT_AT_LEVEL, _DISSENT_AT_TOP, _DISSENT_ON_SIDE = 0.5, 0.2, 0.03
+# Fans of a few items may dissent only this much of that, times the root of the number of items.
+_FAN_DISSENT = 1 / 6
+
+
+class Prior(NamedTuple):
+    """A band's ``share`` of all ratings, and the beta distribution of its share of one item's."""
+
+    share: float
+    mean: float
+    concentration: float
+
+    def rate(self, n_hits: float, n_misses: float) -> float:
+        """Return the posterior mean for an item with so many ratings in the band and outside it."""
+        return (n_hits + self.concentration * self.mean) / (n_hits + n_misses + self.concentration)
+
+
+class NullModel:
+    """How the users who are not accused rate.
+
+    Attributes
+    ----------
+    bands : dict
+        The bands that are tested, with their weights: the outer quarters of the scale, called
+        its *sides*, and each level in them.
+    is_accused : ndarray of shape (n_users,)
+    """
+
+    def __init__(self, ratings: Ratings, intent: str = "auto") -> None:
+        self.ratings, self.is_accused = ratings, np.zeros(len(ratings.lengths), bool)
+        self._by_item = self._tally(ratings.items, ratings.levels, len(ratings.counts))
+        self._by_user = self._tally(ratings.users, ratings.levels, len(ratings.lengths))
+        self._priors: dict[Band, Prior] = {}
+
+        top, n_steps = ratings.n_levels - 1, -(-ratings.n_levels // 4)
+        self._sides = Band(0, n_steps - 1), Band(top + 1 - n_steps, top)
+        bands = dict.fromkeys(self._sides, _SIDE_WEIGHT)
+        for step in range(n_steps):
+            bands[Band(step, step)] = bands[Band(top - step, top - step)] = 0.5**step
+        if intent != "auto":
+            bands = {b: w for b, w in bands.items() if (2 * b.low > top) == (intent == "push")}
+        self.bands = {band: weight / sum(bands.values()) for band, weight in bands.items() if top}
+
+    def accuse(self, users: Ints) -> None:
+        """Stop counting ``users`` among any item's other raters."""
+        gone = self.ratings.of_users(users[~self.is_accused[users]])
+        np.subtract.at(self._by_item, (self.ratings.levels[gone], self.ratings.items[gone]), 1)
+        self.is_accused[users] = True
+        self._priors.clear()
+
+    def n_given(self, band: Band, users: Ints | slice = slice(None)) -> Ints:
+        """Count each user's ratings in ``band``."""
+        return _total(self._by_user[:, users], band)
+
+    def prior(self, band: Band) -> Prior:
+        """Fit the prior to the site's items, by the method of moments."""
+        if band not in self._priors:
+            counts, hits = self._by_item.sum(axis=0), _total(self._by_item, band)
+            share = (hits.sum() + 0.5) / (counts.sum() + 1)
+            hits, counts = hits[counts > 1], counts[counts > 1]
+            weights, rates = counts / (counts + _HALF_KNOWN), hits / counts
+            mean = (weights @ rates + share) / (weights.sum() + 1)
+            excess = ((rates - mean) ** 2 * counts / (mean * (1 - mean)) - 1) / (counts - 1)
+            # A site with few items is taken to have items that differ widely.
+            correlation = (weights**2 @ excess + 0.5) / (weights @ weights + 2)
+            concentration = 1 / np.clip(correlation, 1 / (_MOST_CONCENTRATION + 1), 0.5) - 1
+            self._priors[band] = Prior(share, mean, concentration)
+        return self._priors[band]
+
+    def shortlist(self, groups: Groups, least: float) -> Iterator[tuple[Groups, Band]]:
+        """Yield each band with the groups whose `evidence` for it is above ``least``."""
+        tally = self._tally(groups.rows, self.ratings.levels[groups.ratings], len(groups.sizes))
+        fewest = np.maximum(_LEAST_AGREEMENT * groups.sizes, FEWEST_ACCOUNTS)
+        for band in self.bands:
+            if (rows := np.flatnonzero(_total(tally, band) >= fewest)).size:
+                rows = rows[self.evidence(groups.take(rows), band) > least]
+            if rows.size:
+                yield groups.take(rows), band
+
+    def evidence(self, groups: Groups, band: Band, least_rate: float = 0.0) -> Floats:
+        """Return the log of each test's weight over its p-value."""
+        is_hit, sizes = band.holds(self.ratings.levels[groups.ratings]), groups.sizes
+        hits, prior = groups.sum(is_hit), self.prior(band)
+        n_items, n_others, other_hits = self._other_raters(groups, band, is_hit)
+        habit = np.maximum(logit(self._habit(groups, band, is_hit)) - logit(prior.share), 0)
+
+        # Each item has its own rate, so the mean of several is better known.
+        concentration = prior.concentration * n_items
+        known = concentration + n_others
+        rate = expit(logit((concentration * prior.mean + other_hits) / known) + habit)
+        rate = np.maximum(rate, least_rate)
+        surprise = beta_binomial_tail(hits, sizes, rate, np.minimum(known, _MOST_CONCENTRATION))
+        if groups.kind != "ring":
+            surprise *= hits / sizes >= other_hits / (n_others + 2) + _LEAST_GAP
+        surprise *= hits >= np.minimum(rate + _LEAST_EXCESS, UNANIMOUS) * sizes
+        evidence = surprise + np.log(groups.weights * self.bands[band])
+        if groups.is_natural:
+            keenest = 1 - self._crowd_dissent(groups, band, n_items)
+            evidence = np.minimum(evidence, _binomial_tail(hits, sizes, keenest))
+        return evidence.round(6)
+
+    def evidence_of_one(self, group: Groups, band: Band) -> float:
+        """Return one group's `evidence`, allowing for fans, which is too slow to do for all."""
+        least_rate = 0.0 if group.kind == "ring" else self._fan_rate(group, band)
+        return self.evidence(group, band, least_rate)[0]
+
+    def _fan_rate(self, group: Groups, band: Band) -> float:
+        """Return how often the accounts that agree in one group give ``band`` to other items.
+
+        Items that most of them rated may be further targets, and count only if the tested item's
+        other raters side with the group, as they do with the fans of a series.
+        """
+        ratings, side = self.ratings, self._sides[2 * int(band.low) >= self.ratings.n_levels]
+        levels = ratings.levels[group.ratings]
+        own = ratings.of_users(accounts := ratings.accounts(group.ratings[band.holds(levels)]))
+        is_counted = ~np.isin(ratings.items[own], ratings.items[group.ratings])
+        _, (n_others,), (n_siding,) = self._other_raters(group, side, side.holds(levels))
+        if n_siding < (1 - _LEAST_GAP) * n_others:
+            _, places, counts = np.unique(
+                ratings.items[own], return_inverse=True, return_counts=True
+            )
+            is_counted &= counts[places] < SHARED * len(accounts)
+        rows = np.repeat(np.arange(len(accounts)), ratings.lengths[accounts])
+        hits = np.bincount(rows, is_counted & band.holds(ratings.levels[own]))
+        rates = (hits + self.prior(band).share) / (np.bincount(rows, is_counted) + 1)
+        return float(rates.mean())
+
+    def _crowd_dissent(self, groups: Groups, band: Band, n_items: Floats) -> Floats | float:
+        """Return the least share of a keen genuine crowd that rates outside ``band``."""
+        top, is_ring = self.ratings.n_levels - 1, groups.kind == "ring"
+        if band.high < top and not (is_ring and band.low == 0) and band.low == band.high:
+            return _DISSENT_AT_LEVEL
+        dissent = _DISSENT_ON_SIDE if band in self._sides else _DISSENT_AT_TOP
+        if is_ring:
+            return np.minimum(dissent * _FAN_DISSENT * np.sqrt(n_items), _DISSENT_AT_LEVEL)
+        return dissent
+
+    def _habit(self, groups: Groups, band: Band, is_hit: Mask) -> Floats:
+        """Return how often each group's accounts give ``band`` outside the group."""
+        rows, users, (n_own, own_hits) = _sums(groups, self.ratings.users, is_hit)
+        given = self.n_given(band, users) - own_hits + _PRIOR_RATINGS * self.prior(band).share
+        habits = given / (self.ratings.lengths[users] - n_own + _PRIOR_RATINGS)
+        return np.bincount(rows, habits * n_own) / groups.sizes
+
+    def _other_raters(self, groups: Groups, band: Band, is_hit: Mask) -> list[Floats]:
+        """Return each group's effective number of items, of their other raters, and of hits."""
+        is_counted = ~self.is_accused[self.ratings.users[groups.ratings]]
+        rows, items, own = _sums(groups, self.ratings.items, is_counted, is_counted & is_hit)
+        tally = self._by_item[:, items]
+        n_others, hits = tally.sum(axis=0) - own[1], _total(tally, band) - own[2]
+        # Items are pooled with Mantel-Haenszel weights, scaled to Kish's effective sample size.
+        weights = own[0] / (own[0] + n_others)
+        total, squares = (np.bincount(rows, weights**power * n_others) for power in (1, 2))
+        scale = total / np.maximum(squares, 1e-12)
+        n_items = groups.sizes.astype(float) ** 2 / np.bincount(rows, own[0] ** 2)
+        return [n_items, scale * total, scale * np.bincount(rows, weights * hits)]
+
+    def _tally(self, keys: Ints, levels: Ints, n_keys: int) -> Ints:
+        """Count ratings by level and key, in an array of shape (n_levels, n_keys)."""
+        tally = np.zeros((self.ratings.n_levels, n_keys), np.int32)
+        for level, counts in enumerate(tally):
+            counts[:] = np.bincount(keys[levels == level], minlength=n_keys)
+        return tally
+
+
+def _total(tally: Ints, band: Band) -> Ints:
+    return tally[band.low : band.high + 1].sum(axis=0)
+
+
+def _sums(groups: Groups, keys: Ints, *masks: Mask) -> tuple[Ints, Ints, list[Floats]]:
+    """Return each pair of a group and a key, its number of ratings, and that in each mask."""
+    own = keys[groups.ratings]
+    span = int(own.max()) + 1
+    cells, places = np.unique(groups.rows * span + own, return_inverse=True)
+    rows, distinct = np.divmod(cells, span)
+    return rows, distinct, [np.bincount(places, mask).astype(float) for mask in (None, *masks)]
+
+
+def _binomial_tail(hits: Ints, trials: Ints, rate: Floats | float) -> Floats:
+    return -np.log(bdtrc(hits - 1, trials, rate).clip(1e-300))
+
+
+@vectorize(cache=True)
+def beta_binomial_tail(hits: int, trials: int, mean: float, concentration: float) -> float:
+    """Return minus the log chance of at least ``hits``. SciPy's is slow, and underflows."""
+    a, b, misses = mean * concentration, (1 - mean) * concentration, trials - hits
+    if hits <= mean * trials:
+        return 0.0
+    first = lgamma(trials + 1) - lgamma(hits + 1) - lgamma(misses + 1) + lgamma(a + b)
+    first += lgamma(hits + a) + lgamma(misses + b) - lgamma(trials + a + b) - lgamma(a) - lgamma(b)
+    term = total = 1.0
+    for count in range(hits, trials):
+        term *= (trials - count) * (count + a) / ((count + 1) * (trials - count - 1 + b))
+        total += term
+    return max(-first - np.log(total), 0.0)

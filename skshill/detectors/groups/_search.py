@@ -1,0 +1,148 @@
+"""From candidate groups to findings: test them, and assign accounts to those that pass."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+from scipy import sparse
+from scipy.special import expit
+
+from skshill.detectors.groups._candidates import FEWEST_ACCOUNTS, Groups, by_item
+from skshill.detectors.groups._densities import Bins
+from skshill.detectors.groups._membership import SHORT, Assignment, Membership
+from skshill.detectors.groups._null import NullModel
+from skshill.detectors.groups._ratings import Band, Floats, Ints, Ratings
+
+# A test with this much evidence may pass once other campaigns no longer count as genuine.
+_SHORTLIST = -3.0
+_MOST_ROUNDS = 5
+# Look-alikes have features this much likelier for an accused account, as a log.
+_LEAST_LIKENESS = 1.0
+
+
+class Finding(NamedTuple):
+    """A group that passed, and the ``ratings`` assigned to it, with their probabilities."""
+
+    group: Groups
+    band: Band
+    evidence: float
+    ratings: Ints
+    beliefs: Floats
+    membership: Membership
+
+
+def search(
+    ratings: Ratings,
+    proposals: Iterable[Groups],
+    bins: Bins,
+    times: Ints | None,
+    significance: float,
+    intent: str = "auto",
+) -> tuple[list[Finding], Floats]:
+    """Return the findings, and for each user the evidence of their strongest failed test.
+
+    ``bins`` are the users' features, and ``times`` the bin of each rating's time. The tests are
+    taken strongest first, and the k-th campaign must pass ``k * significance``, as in
+    Benjamini and Hochberg's procedure.
+    """
+    state = _Search(NullModel(ratings, intent), bins, times, significance)
+    sorts = defaultdict(list)
+    for groups in proposals:
+        sorts[groups.kind, groups.is_natural].append(groups)
+    for parts in sorts.values():
+        state.add(Groups.union(parts))
+    for _ in range(_MOST_ROUNDS):
+        if not state.run_round():
+            break
+        state.propose_look_alikes()
+    # An attack makes an item's genuine raters look extreme, so each finding must stand without it.
+    return [each for each in state.findings if state.passes(each.group, each.band)], state.misses
+
+
+class _Search:
+    """The tests that may still pass, and the findings so far."""
+
+    def __init__(self, null: NullModel, bins: Bins, times: Ints | None, level: float) -> None:
+        self._null, self._ratings, self._level = null, null.ratings, level
+        self._assignment = Assignment(null, bins, times)
+        self._tests: list[tuple[Groups, Band, Floats | None]] = []
+        self._is_settled, self._n_campaigns = np.zeros(len(null.ratings), bool), 0
+        self.findings: list[Finding] = []
+        self.misses = np.zeros(len(null.ratings.lengths))
+
+    def add(self, groups: Groups, known: Floats | None = None) -> None:
+        """Test more groups. The features' log ratios are ``known`` for look-alikes."""
+        self._tests += [(*test, known) for test in self._null.shortlist(groups, _SHORTLIST)]
+
+    def passes(self, group: Groups, band: Band) -> bool:
+        """Say if one group passes the test as the null model now stands."""
+        return self._null.evidence_of_one(group, band) > self._bar
+
+    def run_round(self) -> bool:
+        """Settle every test that passes, and say if that gave a new campaign."""
+        before = self._n_campaigns
+        queue = [
+            (-evidence, number, row)
+            for number, (groups, band, _) in enumerate(self._tests)
+            for row, evidence in enumerate(self._null.evidence(groups, band))
+            if evidence > 0
+        ]
+        self.misses[:] = 0
+        for loss, number, row in sorted(queue):
+            groups, band, known = self._tests[number]
+            group = groups.take([row])
+            hits = group.ratings[band.holds(self._ratings.levels[group.ratings])]
+            if -loss <= self._bar:
+                np.maximum.at(self.misses, self._ratings.users[hits], -loss)
+            elif (~self._is_settled[hits]).sum() >= FEWEST_ACCOUNTS and self.passes(group, band):
+                self._settle(group, band, hits, known)
+        return self._n_campaigns > before
+
+    def propose_look_alikes(self) -> None:
+        """Test the users who look like the generated accounts so far, on every item."""
+        generated = [each for each in self.findings if not each.group.is_natural]
+        if generated:
+            band = generated[0].band
+            hits = np.concatenate([each.ratings for each in generated if each.band == band])
+            log_ratios, likeness = self._assignment.likeness(self._ratings.accounts(hits), band)
+            # Short profiles are all alike, so their likeness proves nothing.
+            is_alike = (likeness > _LEAST_LIKENESS) & (self._ratings.lengths >= SHORT)
+            is_alike &= ~self._null.is_accused
+            groups = by_item(self._ratings, sparse.csr_array(is_alike[None]))
+            self.add(groups, log_ratios)
+
+    @property
+    def _bar(self) -> float:
+        return -np.log(self._level * (1 + self._n_campaigns))
+
+    def _settle(self, group: Groups, band: Band, hits: Ints, known: Floats | None) -> None:
+        null, ratings = self._null, self._ratings
+        # A group that passes only with accused accounts can add no more than their like.
+        rest = group.ratings[~null.is_accused[ratings.users[group.ratings]]]
+        is_accused = null.is_accused[ratings.users[hits]]
+        is_new = (~is_accused).sum() >= FEWEST_ACCOUNTS and self.passes(
+            replace(group, ratings=rest, sizes=np.array([len(rest)])), band
+        )
+        seeds = hits[is_accused != is_new]
+        if (~self._is_settled[seeds]).sum() < FEWEST_ACCOUNTS:
+            return
+        self._is_settled[seeds] = True
+        items, is_ring = np.unique(ratings.items[group.ratings]), group.kind == "ring"
+        model, found, odds = self._assignment.fit(
+            ratings.accounts(seeds), items, band, is_ring, known
+        )
+        if is_ring and not is_new:
+            # A second view of a known ring may add popular items, whose raters must not join it.
+            odds[~np.isin(found.users, ratings.users[hits])] = -np.inf
+        beliefs = expit(odds[found.rows])
+        assigned, accounts = found.ratings[beliefs > 0.5], found.users[odds > 0]
+        if len(accounts) >= FEWEST_ACCOUNTS:
+            evidence = null.evidence_of_one(group, band)
+            self.findings.append(
+                Finding(group, band, evidence, assigned, beliefs[beliefs > 0.5], model)
+            )
+            self._is_settled[assigned] = True
+            self._n_campaigns += is_new
+            null.accuse(accounts)

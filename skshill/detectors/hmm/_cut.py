@@ -1,0 +1,87 @@
+"""The evidence cut: the nodes of a Ward_p tree are proposed to the group test."""
+
+import warnings
+
+import numpy as np
+from scipy import sparse
+
+from skshill.cluster import WardP
+from skshill.detectors.groups import N_BINS, Bins, Floats, Ratings, by_item, search
+from skshill.detectors.hmm._traits import spread_of
+from skshill.profiles import Levels, Profiles
+
+# The tree is searched down to this many clusters, built from at most this many cells.
+_N_CLUSTERS, _N_CELLS = 256, 1000
+
+
+class EvidenceCut:
+    """The campaigns among users who lie at ``points``.
+
+    Attributes
+    ----------
+    ward : WardP
+    targets : list of int
+        The items that gave new attackers away, strongest first.
+    """
+
+    def __init__(
+        self, X: Profiles, points: Floats, p: float, significance: float, intent: str
+    ) -> None:
+        self._levels = Levels.of(X.matrix.data)
+        ratings = Ratings(X, self._levels)
+        if len(ratings) > 1 and np.bincount(ratings.levels).max() > 0.99 * len(ratings):
+            warnings.warn(
+                "Nearly all ratings lie on one level, so no group's agreement can stand out and "
+                "no campaign will be found.",
+                stacklevel=6,
+            )
+        # One rating tells nothing of its author but the item, so a group of such users is no news.
+        users = np.flatnonzero(X.lengths >= min(2, X.lengths.max()))
+        scaled = (points[users] - points[users].mean(axis=0)) / spread_of(points[users])
+        # More clusters than distinct users would split equal users by their row numbers.
+        n_clusters = min(_N_CLUSTERS, len(np.unique(scaled[:, 0])))
+        self.ward = WardP(n_clusters, p=p, max_cells=_N_CELLS).fit(scaled)
+        clusters = sparse.csr_array(
+            (np.ones(len(users)), (self.ward.labels_, users)), (n_clusters, len(X))
+        )
+        groups = by_item(ratings, _nodes(self.ward) @ clusters)
+
+        self._edges = np.quantile(points[users], np.arange(1, N_BINS) / N_BINS, axis=0).T
+        findings, _ = search(ratings, [groups], self._bins(points), None, significance, intent)
+        self._memberships, is_accused, items = [], np.zeros(len(X), bool), []
+        for finding in findings:
+            if not is_accused[accounts := ratings.accounts(finding.ratings)].all():
+                self._memberships.append(finding.membership)
+                items.append(ratings.items[finding.group.ratings[0]])
+                is_accused[accounts] = True
+        self.targets = list(dict.fromkeys(items))
+
+    def log_odds(self, X: Profiles, points: Floats) -> Floats:
+        """Return each user's highest log odds of being in a campaign."""
+        highest = np.full(len(X), -np.inf)
+        if self._memberships:
+            ratings, bins = Ratings(X, self._levels), self._bins(points)
+            for membership in self._memberships:
+                np.maximum.at(highest, *membership.log_odds(ratings, bins))
+        return highest
+
+    def _bins(self, points: Floats) -> Bins:
+        return np.array([*map(np.searchsorted, self._edges.round(9), points.T.round(9))], np.uint8)
+
+
+def _nodes(ward: WardP) -> sparse.csr_array:
+    """Return which of ``ward``'s clusters lie in each node of the tree above them, bar the root."""
+    n_points, n_clusters = len(ward.labels_), ward.n_clusters
+    children = ward.linkage_[:, :2].astype(np.intp)
+    holds = list(np.eye(n_clusters))
+
+    def row_of(node: int) -> int:
+        if node >= 2 * n_points - n_clusters:
+            return node - 2 * (n_points - n_clusters)
+        while node >= n_points:
+            node = children[node - n_points, 0]
+        return ward.labels_[node]
+
+    for a, b in children[n_points - n_clusters :]:
+        holds.append(holds[row_of(a)] + holds[row_of(b)])
+    return sparse.csr_array(np.array(holds)[:-1])
