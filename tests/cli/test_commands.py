@@ -141,6 +141,8 @@ def test_the_demo_finds_its_attacks_and_can_tune(run, monkeypatch):
     monkeypatch.setattr(_demo, "_N_CANDIDATES", 2)
     printed = run("demo", "--tune").stdout
     assert "flags 0 of them" in printed
+    assert "4 campaigns found" in printed
+    assert "A ring of 50 accounts" in printed
     scan, network = re.findall(r"caught (\d+) of (\d+) fakes, and accused (\d+)", printed)
     assert int(scan[0]) > 0.95 * int(scan[1])
     assert int(scan[2]) <= 2

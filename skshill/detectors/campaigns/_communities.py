@@ -47,10 +47,11 @@ _DUPLICATE_OVERLAP = 0.6
 
 
 def propose_duplicates(ratings: Ratings, table: UserFeatures) -> Groups:
-    """Propose each set of near-duplicate profiles, item by item."""
-    users = np.flatnonzero(table["overlap"] > _DUPLICATE_OVERLAP)
-    labels = _components(users, table["nearest"][users], len(ratings.lengths))
-    return by_item(ratings, _members(np.where(table["overlap"] > _DUPLICATE_OVERLAP, labels, -1)))
+    """Propose each set of near-duplicate profiles, and all of them together, item by item."""
+    is_copy = table["overlap"] > _DUPLICATE_OVERLAP
+    labels = _components(np.flatnonzero(is_copy), table["nearest"][is_copy], len(is_copy))
+    sets = _members(np.where(is_copy, labels, -1)), sparse.csr_array(is_copy[None])
+    return by_item(ratings, sparse.vstack(sets, format="csr"))
 
 
 def propose_rings(ratings: Ratings, user_keys: Ints) -> list[Groups]:
@@ -99,8 +100,8 @@ class _Graph:
     """Who rated what, ``among`` some ratings. Users go by key, so their ids decide no tie."""
 
     def __init__(self, ratings: Ratings, user_keys: Ints, among: Mask) -> None:
-        self._ratings, self._n_ratings = ratings, max(among.sum(), 1)
-        self._counts = np.bincount(ratings.items[among], minlength=len(ratings.counts))
+        # Popularity is the whole site's, since a ring may be most of a small subset.
+        self._counts, self._n_ratings = ratings.counts, len(ratings)
         lengths = np.bincount(ratings.users[among], minlength=len(user_keys))
         own = lengths.astype(np.int32)[ratings.users]
         longest = (_MOST_CHANCE * self._n_ratings / self._counts.clip(1)).astype(np.float32)

@@ -27,7 +27,7 @@ from skshill.detectors.campaigns._windows import (
     propose_times,
     time_codes,
 )
-from skshill.detectors.groups import N_BINS, Floats, Ratings, search
+from skshill.detectors.groups import N_BINS, Floats, NullModel, Ratings, search
 from skshill.preprocessing import UserFeatures
 from skshill.profiles import (
     ProfilesInputMixin,
@@ -209,5 +209,5 @@ def _find(
     # Naive Bayes would count the parts of oddity twice.
     bins = np.array([(ranks[name] * N_BINS).astype(np.uint8) for name in ranks if name != "oddity"])
     time_bins = None if times is None else (times // (N_CODES // N_BINS)).astype(np.uint8)
-    findings, near_misses = search(ratings, proposals, bins, time_bins, significance)
+    findings, near_misses = search(NullModel(ratings), proposals, bins, time_bins, significance)
     return make_campaigns(ratings, findings), near_misses, oddity

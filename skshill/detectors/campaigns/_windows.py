@@ -4,7 +4,6 @@ A feature is given as a *code* for each rating, from 1 to below `N_CODES`. No sc
 """
 
 from collections.abc import Iterator
-from math import lgamma, log
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
@@ -20,6 +19,7 @@ from skshill.detectors.groups import (
     Ints,
     Mask,
     Ratings,
+    over_representation,
     rank_weights,
     strongest,
 )
@@ -216,7 +216,7 @@ def _scan(
             n_inside = np.searchsorted(codes, high + 1) - np.searchsorted(codes, low)
             share = (mass[high + 1] - mass[low] - n_inside + 1) / (mass[-1] - n_raters + 2)
             if n_inside > share * n_raters:
-                strength = _over_representation(n_inside, n_raters, share)
+                strength = over_representation(n_inside, n_raters, share)
                 if strength > strengths[item]:
                     lows[item], highs[item], strengths[item] = low, high, strength
             size = max(n_inside + 1, min(int(size * _GROWTH), len(codes)))
@@ -232,16 +232,3 @@ def _narrowest(codes: Ints, size: int, mass: Floats) -> int:
         if span < least:
             best, least = first, span
     return best
-
-
-@njit(cache=True, nogil=True)
-def _over_representation(n_inside: int, n_raters: int, share: float) -> float:
-    """Return minus the log chance that ``n_inside`` or more of an item's raters are of one sort.
-
-    Audiences differ, so the sort's share of one is a beta variable with mean ``share``. Its first
-    shape is 2, for which the beta-binomial tail has a closed form.
-    """
-    b, n_outside = 2 / share - 2, n_raters - n_inside
-    falls = lgamma(n_raters + 1 + b) - lgamma(n_raters + 1)
-    falls -= lgamma(n_outside + 1 + b) - lgamma(n_outside + 1)
-    return falls - log(1 + b * n_inside / (n_raters + 1 + b))

@@ -7,11 +7,13 @@ from skshill.detectors.groups._candidates import (
     FEWEST_ACCOUNTS,
     Groups,
     by_item,
+    over_representation,
     rank_weights,
     strongest,
 )
 from skshill.detectors.groups._densities import N_BINS, Bins
 from skshill.detectors.groups._membership import SHORT
+from skshill.detectors.groups._null import NullModel
 from skshill.detectors.groups._ratings import Floats, Ints, Mask, Ratings
 from skshill.detectors.groups._search import Finding, search
 
@@ -25,8 +27,10 @@ __all__ = [
     "Groups",
     "Ints",
     "Mask",
+    "NullModel",
     "Ratings",
     "by_item",
+    "over_representation",
     "rank_weights",
     "search",
     "strongest",

@@ -2,13 +2,15 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from math import lgamma, log
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
+from numba import vectorize
 from numpy.typing import NDArray
 from scipy import sparse
-from scipy.special import kl_div, zeta
+from scipy.special import zeta
 
 from skshill._sampling import starts_of
 from skshill.detectors.groups._ratings import Floats, Ints, Ratings, ranges
@@ -82,6 +84,18 @@ def strongest(strengths: Floats, count: int) -> Ints:
     return np.flatnonzero(rounded > np.sort(np.append(rounded, 0))[-count - 1 :][0].clip(0))
 
 
+@vectorize(cache=True)
+def over_representation(count: int, total: int, share: float) -> float:
+    """Return minus the log chance of ``count`` or more in ``total``, where ``share`` is expected.
+
+    Audiences differ, so the share is a beta variable. Its first shape is 2, for which the
+    beta-binomial tail has a closed form.
+    """
+    b, rest = 2 / share - 2, total - count
+    falls = lgamma(total + 1 + b) - lgamma(total + 1) - lgamma(rest + 1 + b) + lgamma(rest + 1)
+    return falls - log(1 + b * count / (total + 1 + b))
+
+
 def by_item(ratings: Ratings, members: sparse.csr_array) -> Groups:
     """Propose sets of accounts, the rows of ``members``, on items that several of them rated."""
     matrix, members = ratings.X.matrix, members.astype(np.int32)
@@ -92,8 +106,10 @@ def by_item(ratings: Ratings, members: sparse.csr_array) -> Groups:
     )
     counts = ratings.counts[items]
     volumes = (members @ ratings.lengths)[rows]
-    expected = (counts - sizes + 1) * (volumes - sizes + 1.0) / (len(ratings) - volumes + 1)
-    strengths = kl_div(sizes, np.minimum(expected, sizes))
+    n_accounts = members.sum(axis=1)[rows]
+    # How often a profile as long as theirs holds the item, to judge by everyone else.
+    expected = (counts - sizes + 1) / (len(ratings) - volumes + 1) * volumes / n_accounts
+    strengths = over_representation(sizes, n_accounts, -np.expm1(-expected.clip(max=10)))
     kept = strongest(strengths, _MOST_CELLS)
     raters = ratings.of_items(items[kept])
     if kept.size:

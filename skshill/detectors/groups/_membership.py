@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import expit, gammaln
 
+from skshill.detectors.groups._candidates import FEWEST_ACCOUNTS
 from skshill.detectors.groups._densities import (
     N_BINS,
     Bins,
@@ -17,7 +18,13 @@ from skshill.detectors.groups._densities import (
     histograms,
     total_log_ratio,
 )
-from skshill.detectors.groups._null import SHARED, UNANIMOUS, NullModel, Prior, beta_binomial_tail
+from skshill.detectors.groups._null import (
+    UNANIMOUS,
+    NullModel,
+    Prior,
+    beta_binomial_tail,
+    is_shared,
+)
 from skshill.detectors.groups._ratings import Band, Floats, Ints, Mask, Ratings
 
 #: A profile with fewer ratings is *short*: only its length and its times say anything.
@@ -53,12 +60,12 @@ class Signature(NamedTuple):
     def of(cls, null: NullModel, seeds: Ints, tested: Ints, band: Band) -> "Signature":
         """Add the ratings that the ``seeds`` share to those of the ``tested`` items."""
         own = null.ratings.of_users(seeds)
-        items, places = np.unique(np.append(null.ratings.items[own], tested), return_inverse=True)
-        places, bands = places[: len(own)], np.full((len(items), 2), -1)
-        fewest = np.maximum(UNANIMOUS * np.bincount(places, None, len(items)), SHARED * len(seeds))
+        items, places = np.unique(null.ratings.items[own], return_inverse=True)
+        bands = np.full((len(items), 2), -1)
         for each in [*(each for each in null.bands if each.low == each.high), band]:
-            n_hits = np.bincount(places, each.holds(null.ratings.levels[own]), len(items))
-            bands[n_hits >= fewest.clip(SHORT)] = each
+            # A handful of accounts share an item or two by chance.
+            n_accounts = max(len(seeds), 2 * FEWEST_ACCOUNTS)
+            bands[is_shared(places, each.holds(null.ratings.levels[own]), n_accounts)] = each
         bands[is_tested := np.isin(items, tested)] = band
         kept = bands[:, 0] >= 0
         return cls(items[kept], Band(*bands[kept].T), is_tested[kept])

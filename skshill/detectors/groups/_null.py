@@ -7,7 +7,7 @@ prior, the item's other raters narrow it down, and the group's own habit may rai
 
 from collections.abc import Iterator
 from math import lgamma
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numba import vectorize
@@ -20,14 +20,12 @@ from skshill.detectors.groups._ratings import Band, Floats, Ints, Mask, Ratings
 _PRIOR_RATINGS = 8
 # An item with this many raters counts half in what the site's items are like.
 _HALF_KNOWN = 10
-# Genuine groups differ in taste, so no number of other raters counts for more than this.
-_MOST_CONCENTRATION = 60
 # A campaign is near unanimous: this share agrees, and is this far above the rate or else at 90%.
 _LEAST_AGREEMENT, _LEAST_EXCESS, UNANIMOUS = 0.6, 0.4, 0.9
 # A group that agrees on one item does so this much more often than its other raters.
 _LEAST_GAP = 0.25
-#: A group shares an item or a rating if this part of its accounts rated so.
-SHARED = 0.6
+# Accounts share a rating if this part of them gave it.
+_SHARED = 0.6
 _SIDE_WEIGHT = 0.15
 # The least dissent in a keen crowd: from one level, from the top one, and from one side.
 _DISSENT_AT_LEVEL, _DISSENT_AT_TOP, _DISSENT_ON_SIDE = 0.5, 0.2, 0.03
@@ -50,6 +48,9 @@ class Prior(NamedTuple):
 class NullModel:
     """How the users who are not accused rate.
 
+    Genuine groups differ in taste, so no number of other raters counts for more than
+    ``most_raters``. With an ``intent`` of "push" or "nuke", only that side is tested.
+
     Attributes
     ----------
     bands : dict
@@ -58,11 +59,12 @@ class NullModel:
     is_accused : ndarray of shape (n_users,)
     """
 
-    def __init__(self, ratings: Ratings, intent: str = "auto") -> None:
+    def __init__(self, ratings: Ratings, intent: str = "auto", most_raters: int = 60) -> None:
         self.ratings, self.is_accused = ratings, np.zeros(len(ratings.lengths), bool)
         self._by_item = self._tally(ratings.items, ratings.levels, len(ratings.counts))
         self._by_user = self._tally(ratings.users, ratings.levels, len(ratings.lengths))
         self._priors: dict[Band, Prior] = {}
+        self._most_raters = most_raters
 
         top, n_steps = ratings.n_levels - 1, -(-ratings.n_levels // 4)
         self._sides = Band(0, n_steps - 1), Band(top + 1 - n_steps, top)
@@ -95,15 +97,18 @@ class NullModel:
             excess = ((rates - mean) ** 2 * counts / (mean * (1 - mean)) - 1) / (counts - 1)
             # A site with few items is taken to have items that differ widely.
             correlation = (weights**2 @ excess + 0.5) / (weights @ weights + 2)
-            concentration = 1 / np.clip(correlation, 1 / (_MOST_CONCENTRATION + 1), 0.5) - 1
+            concentration = 1 / np.clip(correlation, 1 / (self._most_raters + 1), 0.5) - 1
             self._priors[band] = Prior(share, mean, concentration)
         return self._priors[band]
 
     def shortlist(self, groups: Groups, least: float) -> Iterator[tuple[Groups, Band]]:
         """Yield each band with the groups whose `evidence` for it is above ``least``."""
         tally = self._tally(groups.rows, self.ratings.levels[groups.ratings], len(groups.sizes))
-        fewest = np.maximum(_LEAST_AGREEMENT * groups.sizes, FEWEST_ACCOUNTS)
         for band in self.bands:
+            # Most of any keen crowd keeps to one side of the scale.
+            is_side = band.low < band.high and groups.kind != "ring"
+            agreement = 1 - _DISSENT_ON_SIDE if is_side else _LEAST_AGREEMENT
+            fewest = np.maximum(agreement * groups.sizes, FEWEST_ACCOUNTS)
             if (rows := np.flatnonzero(_total(tally, band) >= fewest)).size:
                 rows = rows[self.evidence(groups.take(rows), band) > least]
             if rows.size:
@@ -121,7 +126,7 @@ class NullModel:
         known = concentration + n_others
         rate = expit(logit((concentration * prior.mean + other_hits) / known) + habit)
         rate = np.maximum(rate, least_rate)
-        surprise = beta_binomial_tail(hits, sizes, rate, np.minimum(known, _MOST_CONCENTRATION))
+        surprise = beta_binomial_tail(hits, sizes, rate, np.minimum(known, self._most_raters))
         if groups.kind != "ring":
             surprise *= hits / sizes >= other_hits / (n_others + 2) + _LEAST_GAP
         surprise *= hits >= np.minimum(rate + _LEAST_EXCESS, UNANIMOUS) * sizes
@@ -139,25 +144,27 @@ class NullModel:
     def _fan_rate(self, group: Groups, band: Band) -> float:
         """Return how often the accounts that agree in one group give ``band`` to other items.
 
-        Items that most of them rated may be further targets, and count only if the tested item's
-        other raters side with the group, as they do with the fans of a series.
+        Items on which they all but agree may be further targets, and count only if the tested
+        item's other raters side with the group, as they do with the fans of a series.
         """
         ratings, side = self.ratings, self._sides[2 * int(band.low) >= self.ratings.n_levels]
         levels = ratings.levels[group.ratings]
         own = ratings.of_users(accounts := ratings.accounts(group.ratings[band.holds(levels)]))
-        is_counted = ~np.isin(ratings.items[own], ratings.items[group.ratings])
+        items, is_hit = ratings.items[own], band.holds(ratings.levels[own])
+        is_counted = ~np.isin(items, ratings.items[group.ratings])
         _, (n_others,), (n_siding,) = self._other_raters(group, side, side.holds(levels))
         if n_siding < (1 - _LEAST_GAP) * n_others:
-            _, places, counts = np.unique(
-                ratings.items[own], return_inverse=True, return_counts=True
-            )
-            is_counted &= counts[places] < SHARED * len(accounts)
+            places = np.unique(items, return_inverse=True)[1]
+            is_counted &= ~is_shared(places, is_hit, len(accounts))[places]
         rows = np.repeat(np.arange(len(accounts)), ratings.lengths[accounts])
-        hits = np.bincount(rows, is_counted & band.holds(ratings.levels[own]))
+        hits = np.bincount(rows, is_counted & is_hit)
         rates = (hits + self.prior(band).share) / (np.bincount(rows, is_counted) + 1)
-        return float(rates.mean())
+        rate, dissent = float(rates.mean()), 1 - band.holds(levels).mean()
+        # Accounts of ordinary habits who agree more than a keen crowd would are no fans.
+        is_ordinary = rate < self.prior(band).share + _LEAST_GAP
+        return 0.0 if is_ordinary and dissent < self._crowd_dissent(group, band, 1.0) else rate
 
-    def _crowd_dissent(self, groups: Groups, band: Band, n_items: Floats) -> Floats | float:
+    def _crowd_dissent(self, groups: Groups, band: Band, n_items: Any) -> Any:
         """Return the least share of a keen genuine crowd that rates outside ``band``."""
         top, is_ring = self.ratings.n_levels - 1, groups.kind == "ring"
         if band.high < top and not (is_ring and band.low == 0) and band.low == band.high:
@@ -193,6 +200,12 @@ class NullModel:
         for level, counts in enumerate(tally):
             counts[:] = np.bincount(keys[levels == level], minlength=n_keys)
         return tally
+
+
+def is_shared(places: Ints, is_hit: Mask, n_accounts: int) -> Mask:
+    """Say of each item if most accounts hit it and few missed. ``places`` number the items."""
+    n_hits = np.bincount(places, is_hit)
+    return (n_hits >= _SHARED * n_accounts) & (n_hits >= UNANIMOUS * np.bincount(places))
 
 
 def _total(tally: Ints, band: Band) -> Ints:

@@ -13,7 +13,7 @@ from skshill.detectors.groups._candidates import FEWEST_ACCOUNTS, Groups, by_ite
 from skshill.detectors.groups._densities import Bins
 from skshill.detectors.groups._membership import SHORT, Assignment, Membership
 from skshill.detectors.groups._null import NullModel
-from skshill.detectors.groups._ratings import Band, Floats, Ints, Ratings
+from skshill.detectors.groups._ratings import Band, Floats, Ints
 
 # A test with this much evidence may pass once other campaigns no longer count as genuine.
 _SHORTLIST = -3.0
@@ -34,12 +34,11 @@ class Finding(NamedTuple):
 
 
 def search(
-    ratings: Ratings,
+    null: NullModel,
     proposals: Iterable[Groups],
     bins: Bins,
     times: Ints | None,
     significance: float,
-    intent: str = "auto",
 ) -> tuple[list[Finding], Floats]:
     """Return the findings, and for each user the evidence of their strongest failed test.
 
@@ -47,7 +46,7 @@ def search(
     taken strongest first, and the k-th campaign must pass ``k * significance``, as in
     Benjamini and Hochberg's procedure.
     """
-    state = _Search(NullModel(ratings, intent), bins, times, significance)
+    state = _Search(null, bins, times, significance)
     sorts = defaultdict(list)
     for groups in proposals:
         sorts[groups.kind, groups.is_natural].append(groups)
@@ -112,19 +111,23 @@ class _Search:
             is_alike &= ~self._null.is_accused
             groups = by_item(self._ratings, sparse.csr_array(is_alike[None]))
             self.add(groups, log_ratios)
+            # A push and a nuke of one item may have fallen into one group.
+            self.add(Groups.union([self._rest(each.group) for each in generated]))
 
     @property
     def _bar(self) -> float:
         return -np.log(self._level * (1 + self._n_campaigns))
 
+    def _rest(self, group: Groups) -> Groups:
+        """Return one group without the accused."""
+        rest = group.ratings[~self._null.is_accused[self._ratings.users[group.ratings]]]
+        return replace(group, ratings=rest, sizes=np.array([len(rest)]))
+
     def _settle(self, group: Groups, band: Band, hits: Ints, known: Floats | None) -> None:
         null, ratings = self._null, self._ratings
         # A group that passes only with accused accounts can add no more than their like.
-        rest = group.ratings[~null.is_accused[ratings.users[group.ratings]]]
         is_accused = null.is_accused[ratings.users[hits]]
-        is_new = (~is_accused).sum() >= FEWEST_ACCOUNTS and self.passes(
-            replace(group, ratings=rest, sizes=np.array([len(rest)])), band
-        )
+        is_new = (~is_accused).sum() >= FEWEST_ACCOUNTS and self.passes(self._rest(group), band)
         seeds = hits[is_accused != is_new]
         if (~self._is_settled[seeds]).sum() < FEWEST_ACCOUNTS:
             return

@@ -6,12 +6,14 @@ import numpy as np
 from scipy import sparse
 
 from skshill.cluster import WardP
-from skshill.detectors.groups import N_BINS, Bins, Floats, Ratings, by_item, search
+from skshill.detectors.groups import N_BINS, Bins, Floats, Ints, NullModel, Ratings, by_item, search
 from skshill.detectors.hmm._traits import spread_of
 from skshill.profiles import Levels, Profiles
 
 # The tree is searched down to this many clusters, built from at most this many cells.
 _N_CLUSTERS, _N_CELLS = 256, 1000
+# The HMM's states are tastes, so a node may differ more from other raters than other groups do.
+_MOST_RATERS = 30
 
 
 class EvidenceCut:
@@ -38,16 +40,14 @@ class EvidenceCut:
         # One rating tells nothing of its author but the item, so a group of such users is no news.
         users = np.flatnonzero(X.lengths >= min(2, X.lengths.max()))
         scaled = (points[users] - points[users].mean(axis=0)) / spread_of(points[users])
-        # More clusters than distinct users would split equal users by their row numbers.
-        n_clusters = min(_N_CLUSTERS, len(np.unique(scaled[:, 0])))
-        self.ward = WardP(n_clusters, p=p, max_cells=_N_CELLS).fit(scaled)
-        clusters = sparse.csr_array(
-            (np.ones(len(users)), (self.ward.labels_, users)), (n_clusters, len(X))
-        )
-        groups = by_item(ratings, _nodes(self.ward) @ clusters)
+        self.ward = _tree(scaled, p)
+        # The last coordinate is length, along which fakes as long as real users are split up.
+        trees = [self.ward, _tree(scaled[:, :-1], p)] if scaled.shape[1] > 1 else [self.ward]
+        groups = [by_item(ratings, _nodes(tree, users, len(X))) for tree in trees]
 
         self._edges = np.quantile(points[users], np.arange(1, N_BINS) / N_BINS, axis=0).T
-        findings, _ = search(ratings, [groups], self._bins(points), None, significance, intent)
+        null = NullModel(ratings, intent, _MOST_RATERS)
+        findings, _ = search(null, groups, self._bins(points), None, significance)
         self._memberships, is_accused, items = [], np.zeros(len(X), bool), []
         for finding in findings:
             if not is_accused[accounts := ratings.accounts(finding.ratings)].all():
@@ -69,8 +69,14 @@ class EvidenceCut:
         return np.array([*map(np.searchsorted, self._edges.round(9), points.T.round(9))], np.uint8)
 
 
-def _nodes(ward: WardP) -> sparse.csr_array:
-    """Return which of ``ward``'s clusters lie in each node of the tree above them, bar the root."""
+def _tree(points: Floats, p: float) -> WardP:
+    # More clusters than distinct users would split equal users by their row numbers.
+    n_clusters = min(_N_CLUSTERS, len(np.unique(points[:, 0])))
+    return WardP(n_clusters, p=p, max_cells=_N_CELLS).fit(points)
+
+
+def _nodes(ward: WardP, users: Ints, n_users: int) -> sparse.csr_array:
+    """Return which ``users`` are in each of ``ward``'s clusters, and in each node above them."""
     n_points, n_clusters = len(ward.labels_), ward.n_clusters
     children = ward.linkage_[:, :2].astype(np.intp)
     holds = list(np.eye(n_clusters))
@@ -84,4 +90,5 @@ def _nodes(ward: WardP) -> sparse.csr_array:
 
     for a, b in children[n_points - n_clusters :]:
         holds.append(holds[row_of(a)] + holds[row_of(b)])
-    return sparse.csr_array(np.array(holds)[:-1])
+    clusters = sparse.csr_array((np.ones(n_points), (ward.labels_, users)), (n_clusters, n_users))
+    return sparse.csr_array(np.array(holds)) @ clusters

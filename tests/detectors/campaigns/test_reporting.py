@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 from skshill import Profiles
-from skshill.attacks import AverageAttack
+from skshill.attacks import AverageAttack, RingAttack
 from skshill.datasets import make_ratings
 from skshill.detectors.campaigns import CampaignDetector
 
@@ -23,7 +23,7 @@ def is_within(times, count, unit):
     return number(count) == np.ceil(np.ptp(times) / SECONDS[unit])
 
 
-def check(sentence, user, accounts, ratings):
+def check(sentence, user, accounts, targets, ratings):
     """Check one sentence of a reason, and return which sort it is."""
     own, theirs = ratings[ratings["user"] == user], ratings[ratings["user"].isin(accounts)]
     by_item = ratings.groupby("item")["rating"]
@@ -34,7 +34,7 @@ def check(sentence, user, accounts, ratings):
     ):
         count, item, rating, span, unit, n_others, mean = found.groups()
         votes = theirs[(theirs["item"] == int(item)) & (theirs["rating"] == number(rating))]
-        others = ratings[(ratings["item"] == int(item)) & ~ratings["user"].isin(accounts)]
+        others = ratings[ratings["item"] == int(item)].drop(votes.index)
         assert user in votes["user"].array
         assert (len(votes), len(others)) == (number(count), number(n_others))
         assert is_within(votes["time"], span, unit)
@@ -67,6 +67,15 @@ def check(sentence, user, accounts, ratings):
         means = [by_item.transform("mean")[own.index].mean(), ratings["rating"].mean()]
         assert means == pytest.approx([number(text) for text in found.groups()], abs=0.0051)
         return "items"
+    if found := re.fullmatch(
+        rf"The ring's {N} accounts gave {N} of the {N} ratings of its {N} items, at {N}", sentence
+    ):
+        n_accounts, n_given, n_all, n_items, rating = map(number, found.groups())
+        pool = ratings[ratings["item"].isin(targets)]
+        given = pool[pool["user"].isin(accounts) & (pool["rating"] == rating)]
+        figures = len(accounts), len(given), len(pool), len(targets)
+        assert figures == (n_accounts, n_given, n_all, n_items)
+        return "ring"
     if sentence == "It has no other rating":
         assert len(own) == 1
         return "single"
@@ -78,10 +87,13 @@ def check_all(X, detector, rows):
     ratings, sorts = X.to_frame(), set()
     for row, (user, reason) in zip(rows, detector.explain(X.user_ids[rows]).items(), strict=True):
         number = detector.campaign_of_[row]
-        accounts = detector.campaigns_["accounts"][number] if number >= 0 else ()
+        accounts, targets = (
+            detector.campaigns_[name][number] if number >= 0 else ()
+            for name in ("accounts", "targets")
+        )
         sentences = reason.removesuffix(".").split(". ")
         assert sentences[0].startswith("One of" if accounts else "Not flagged")
-        sorts |= {check(sentence, user, accounts, ratings) for sentence in sentences}
+        sorts |= {check(sentence, user, accounts, targets, ratings) for sentence in sentences}
     return sorts
 
 
@@ -96,6 +108,22 @@ def test_reasons_of_short_profiles_are_true(n_targets, sort):
     attack = AverageAttack(n_fakes=80, n_targets=n_targets, n_fillers=0, random_state=0)
     X, _ = attack.inject(make_ratings(3000, 100, 4000, random_state=0))
     assert sort in check_all(X, CampaignDetector().fit(X), [len(X) - 1])
+
+
+@pytest.mark.parametrize("accounts", ["new", "existing"])
+def test_a_rings_reasons_and_counts_are_true(clean, accounts):
+    X, y = RingAttack(n_fakes=40, accounts=accounts, random_state=0).inject(clean)
+    detector = CampaignDetector().fit(X)
+    assert {"vote", "ring"} <= check_all(X, detector, np.flatnonzero(y & detector.labels_)[::4])
+
+    (ring,) = detector.campaigns_.itertuples()
+    flagged, targets = detector.ratings_, list(ring.targets)
+    assert len(flagged.merge(X.to_frame(), on=["user", "item", "rating"])) == len(flagged)
+    assert ring.n_ratings == tuple(flagged["item"].value_counts()[targets])
+    assert max(ring.n_ratings) < ring.n_accounts
+    items = detector.items_.loc[targets]
+    assert ring.n_others == tuple(items["n_ratings"] - items["n_flagged"])
+    assert ring.mean_without == pytest.approx(items["mean_without"].tolist(), nan_ok=True)
 
 
 def test_the_table_is_true(three):

@@ -5,17 +5,13 @@ import pickle
 import numpy as np
 import pandas as pd
 import pytest
-from scipy import sparse, stats
+from scipy import sparse
 from sklearn.pipeline import make_pipeline
 
 from skshill import Profiles
-from skshill.attacks import AverageAttack, CloneAttack
+from skshill.attacks import AverageAttack, CloneAttack, RingAttack
 from skshill.datasets import make_ratings
-from skshill.detectors.campaigns import CampaignDetector, _blocks
-from skshill.detectors.campaigns._agreement import surprise
-from skshill.detectors.campaigns._gatherings import turnout
-from skshill.detectors.campaigns._keys import structural_keys
-from skshill.detectors.campaigns._twins import find_twins
+from skshill.detectors.campaigns import CampaignDetector, _windows
 
 
 def assert_order_is_irrelevant(X):
@@ -43,6 +39,11 @@ def test_order_is_irrelevant_where_most_profiles_and_times_are_tied():
     assert_order_is_irrelevant(CloneAttack(attack_size=0.03, random_state=0).inject(shop)[0])
 
 
+@pytest.mark.parametrize("accounts", ["new", "existing"])
+def test_order_is_irrelevant_to_a_ring(clean, accounts):
+    assert_order_is_irrelevant(RingAttack(accounts=accounts, random_state=0).inject(clean)[0])
+
+
 def test_items_that_nobody_rated_are_irrelevant(three):
     X, _, before = three
     matrix = X.matrix
@@ -55,7 +56,7 @@ def test_items_that_nobody_rated_are_irrelevant(three):
 
 
 def test_the_size_of_the_blocks_is_irrelevant(three, monkeypatch):
-    monkeypatch.setattr(_blocks, "_RATINGS_PER_BLOCK", 500)
+    monkeypatch.setattr(_windows, "_RATINGS_PER_BLOCK", 500)
     pd.testing.assert_frame_equal(CampaignDetector().fit(three[0]).evidence_, three[2].evidence_)
 
 
@@ -124,28 +125,3 @@ def test_a_pickle_explains_the_same(three):
 def test_significance_is_checked(significance):
     with pytest.raises(ValueError, match="significance"):
         CampaignDetector(significance=significance).fit([[1, 2]])
-
-
-@pytest.mark.parametrize(("hits", "trials"), [(0, 5), (4, 5), (30, 30), (150, 400)])
-def test_surprise_is_the_beta_binomial_tail(hits, trials):
-    tail = stats.betabinom.pmf(np.arange(hits, trials + 1), trials, 3, 12).sum()
-    assert surprise(hits, trials, 0.2, 15.0) == pytest.approx(-np.log(tail), abs=1e-8)
-
-
-@pytest.mark.parametrize(("hits", "trials"), [(0, 5), (4, 5), (30, 30), (150, 400)])
-def test_turnout_is_the_beta_binomial_tail(hits, trials):
-    tail = stats.betabinom.pmf(np.arange(hits, trials + 1), trials, 2, 18).sum()
-    assert turnout(hits, trials, 0.1) == pytest.approx(-np.log(tail), abs=1e-8)
-
-
-def test_surprise_survives_a_tail_that_holds_all_the_chance():
-    assert surprise(4, 10**6, 0.999, 60.0) == pytest.approx(0, abs=1e-6)
-
-
-def test_twins_are_nearly_always_the_closest_user(clean):
-    X, y = CloneAttack(n_fakes=100, random_state=0).inject(clean)
-    twins = find_twins(X.matrix, *structural_keys(X.matrix))
-    rated = (X.matrix.toarray() > 0) * 1.0
-    likeness = (rated[y == 1] @ rated.T - 2) / np.sqrt(np.outer(X.lengths[y == 1], X.lengths))
-    likeness[:, y == 1] *= 1 - np.eye(100)
-    assert np.isclose(twins.likeness[y == 1], likeness.max(axis=1)).mean() >= 0.95

@@ -17,11 +17,16 @@ def test_later_users_are_not_accused_for_rating_later_items(real_data):
     assert detector.predict(X[past.lengths == 0]).mean() <= 0.005
 
 
-def test_a_scale_that_hides_all_agreement_is_reported():
-    matrix = CLEAN.matrix.copy()
-    matrix.data[0] = 99
+def test_a_stray_rating_hides_no_campaign():
+    X, y = RandomAttack(n_fakes=40, n_fillers=40, random_state=0).inject(CLEAN)
+    X.matrix.data[0] = 99
+    X = Profiles(X.matrix, times=X.times, scale=(1, 99, 1))
+    assert WardpHMMDetector().fit(X).score(X, y) > 0.95
+
+
+def test_ratings_that_hide_all_agreement_are_reported():
     with pytest.warns(UserWarning, match="no campaign will be found"):
-        WardpHMMDetector().fit(Profiles(matrix, scale=(1, 99, 1)))
+        WardpHMMDetector().fit(CLEAN.matrix > 0)
 
 
 @pytest.mark.parametrize("intent", ["push", "nuke"])
