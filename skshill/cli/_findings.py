@@ -197,7 +197,8 @@ class Findings:
             **dict.fromkeys(["mean_with", "mean_without"], float),
         }
         rows = self.campaigns[self.campaigns["targets"].map(len) > 0]
-        rows = rows.explode(["targets", *per_target]).astype(per_target)
+        rows = rows.drop(columns="intent").explode(["targets", "intents", *per_target])
+        rows = rows.astype(per_target).rename(columns={"intents": "intent"})
         names = {"targets": "target", "n_accounts": "campaign_size", "n_ratings": "n_accounts"}
         rows = rows.rename(columns=names).reset_index(names="campaign")
         # A made-up profile is fake as a whole. In other campaigns, the accounts may be real ones.
@@ -227,6 +228,9 @@ class Findings:
         targets, counts = campaign["targets"], campaign["n_ratings"]
         accounts = count(campaign["n_accounts"], "account")
         way = "up" if campaign["intent"] == "push" else "down"
+        if len(set(campaign["intents"])) > 1:
+            n_up = campaign["intents"].count("push")
+            return f"{accounts} pushed {count(n_up, 'item')} up and {len(targets) - n_up:,} down"
         if not targets:
             return f"{accounts} pushed {way} items that they hardly moved"
         if campaign["kind"] == "ring":

@@ -114,7 +114,7 @@ def campaign_effects(
     X : Profiles, sparse matrix, array or wide DataFrame of shape (n_users, n_items)
     campaigns : DataFrame
         With the columns ``accounts`` (user ids) and ``targets`` (item ids), as a detector's
-        ``campaigns_``. An ``intent`` of "nuke" says that the targets were pushed down.
+        ``campaigns_``. A "nuke" in ``intent``, or by target in ``intents``, means pushed down.
     ratings : DataFrame, default=None
         With the columns ``campaign``, ``user`` and ``item``, as a detector's ``ratings_``. A
         campaign that has rows here consists of those alone, and its accounts' other ratings
@@ -157,7 +157,13 @@ def campaign_effects(
         joining = X[rows].keep_ratings(is_clean[stored] | np.isin(stored, theirs))
         attacked = site.recommender.changed(joining.matrix, rows)
         columns = all_columns[targets.isin(campaign["targets"])]
-        effects.append(site.effect(attacked, columns, campaign.get("intent") == "nuke"))
+        intents = campaign.get("intents") or [campaign.get("intent")] * len(campaign["targets"])
+        nuked = [
+            item
+            for item, intent in zip(campaign["targets"], intents, strict=True)
+            if intent == "nuke"
+        ]
+        effects.append(site.effect(attacked, columns, pd.Index(X.item_ids[columns]).isin(nuked)))
     return pd.concat(effects, keys=campaigns.index, names=names)
 
 
@@ -174,7 +180,7 @@ class _CleanSite:
         self.rated = X.matrix[self.audience].tocsc()
 
     def effect(
-        self, attacked: Recommender, columns: NDArray[np.intp], is_nuke: bool = False
+        self, attacked: Recommender, columns: NDArray[np.intp], is_nuke: Any = False
     ) -> pd.DataFrame:
         models, is_open = (self.recommender, attacked), np.ones((len(columns), len(self.audience)))
         is_open[self.rated[:, columns].T.tocoo().coords] = 0

@@ -94,6 +94,7 @@ class Rings:
             "kind": "ring",
             "targets": tuple(counts.index),
             "intent": "push" if ring["rating"].max() == 5 else "nuke",
+            "intents": ("push" if ring["rating"].max() == 5 else "nuke",) * len(counts),
             "n_accounts": ring["user"].nunique(),
             "accounts": tuple(ring["user"].unique()),
             "start": ring["time"].min(),

@@ -45,7 +45,12 @@ def make_campaigns(ratings: Ratings, findings: list[Finding]) -> list[Campaign]:
     campaigns = []
     for _, merged in table.groupby(labels[table["finding"]]):
         is_ring = (merged["kind"] == "ring").any()
-        for part in [merged] if is_ring else _attacks(merged):
+        parts = list(_attacks(merged))
+        # A ring may work in spells, and is still one ring if the same accounts come back.
+        n_counted = sum(part["user"].nunique() for part in parts)
+        if is_ring and n_counted > (1 + _SHARED_ACCOUNTS) * merged["user"].nunique():
+            parts = [merged]
+        for part in parts:
             own = part.sort_values("belief", ascending=False).drop_duplicates("stored")
             best, accounts = part.loc[part["evidence"].idxmax()], own["user"].unique()
             counts = cover["item"][cover["user"].isin(accounts)].value_counts()
@@ -76,7 +81,8 @@ def _table(ratings: Ratings, findings: list[Finding]) -> pd.DataFrame:
         "rating": X.matrix.data[stored],
         "time": np.nan if X.times is None else X.times[stored],
     }
-    table = pd.DataFrame(columns)
+    # Exports write 0 for an unknown time.
+    table = pd.DataFrame(columns).replace({"time": {0: np.nan}})
     return table.join(_effects(ratings, table.drop_duplicates("stored")), on="target")
 
 
@@ -84,7 +90,7 @@ def _effects(ratings: Ratings, table: pd.DataFrame) -> pd.DataFrame:
     """Say how far each target's mean was moved, and whether it is cover.
 
     Cover, such as a bandwagon's best sellers, passes the test too. It is well known, hardly moves,
-    and is rated as others rate it, unless it is among the very best known.
+    and is rated as others rate it, unless it is a best seller that they praise.
     """
     matrix, by_target = ratings.X.matrix, table.groupby("target")
     items, signs = by_target["item"].first(), 2 * by_target["is_push"].first() - 1
@@ -96,7 +102,7 @@ def _effects(ratings: Ratings, table: pd.DataFrame) -> pd.DataFrame:
     largest = table["target"].map(moves).groupby(table["user"]).transform("max")
     well_known, best_known = np.quantile(ratings.counts[ratings.counts > 0], _KNOWN)
     is_liked = (signs * (others - site_mean)).round(7) > 0
-    is_cover = (n_others > best_known) | ((n_others > well_known) & is_liked)
+    is_cover = ((n_others > best_known) & (signs > 0)) | ((n_others > well_known) & is_liked)
     is_cover &= _COVER_RATIO * moves.clip(0) < largest.groupby(table["target"]).median()
     return pd.DataFrame({"move": moves, "is_cover": is_cover})
 
@@ -111,9 +117,10 @@ def _overlaps(findings: pd.Series, keys: pd.Series, size: np.ufunc) -> sparse.co
 
 def _attacks(table: pd.DataFrame) -> Iterator[pd.DataFrame]:
     """Split a campaign's ratings if nearly all lie in short stretches that are far apart."""
-    times = np.sort(table.drop_duplicates("stored")["time"].to_numpy())
-    stretches = np.split(times, 1 + np.flatnonzero(np.diff(times) > _APART))
-    attacks = [each for each in stretches if len(each) >= _FEWEST_IN_ATTACK]
+    ordered = table.drop_duplicates("stored").sort_values("time")
+    times, users = ordered["time"].to_numpy(), ordered["user"].to_numpy()
+    stretches = np.split(np.arange(len(times)), 1 + np.flatnonzero(np.diff(times) > _APART))
+    attacks = [times[each] for each in stretches if len(set(users[each])) >= _FEWEST_IN_ATTACK]
     cuts = [(one[-1] + other[0]) / 2 for one, other in pairwise(attacks)]
     is_brief = sum(map(np.ptp, attacks)) < _MOST_FILLED * np.ptp(times)
     if not (is_brief and sum(map(len, attacks)) >= 0.9 * len(times)):

@@ -24,6 +24,7 @@ from skshill.detectors.campaigns._windows import (
     N_CODES,
     propose_lengths,
     propose_odd_profiles,
+    propose_rare_profiles,
     propose_times,
     time_codes,
 )
@@ -63,12 +64,12 @@ class CampaignDetector(ProfilesInputMixin, BaseEstimator):
         One row per campaign, strongest first, with the ``n_accounts`` user ids in ``accounts``.
         ``kind`` is "ring" (each account rates some of a pool of targets), "burst" (ratings close in
         time) or "profiles" (accounts that look alike). ``targets`` holds item ids, the most hit
-        first, and ``intent`` is "push" or "nuke" as on the first. For each target, ``n_ratings``
-        counts the campaign's ratings and ``n_others`` the rest, and ``mean_with`` and
-        ``mean_without`` are the mean of all and of the rest. ``start`` and ``end`` span the
-        campaign's ratings, and are NaT without times. An ``evidence`` of 6 means that genuine
-        ratings give so strong a finding in about one data set in 10**6. ``cover`` holds the other
-        items that the accounts agree on, such as a bandwagon's best sellers.
+        first, and ``intent`` is "push" or "nuke" as on the first. For each target, ``intents``
+        says which, ``n_ratings`` counts the campaign's ratings and ``n_others`` the rest, and
+        ``mean_with`` and ``mean_without`` are the mean of all and of the rest. ``start`` and
+        ``end`` span the campaign's ratings, and are NaT without times. An ``evidence`` of 6 means
+        that genuine ratings give so strong a finding in about one data set in 10**6. ``cover``
+        holds the other items that the accounts agree on, such as a bandwagon's best sellers.
     ratings_ : DataFrame
         The ``campaign``, ``user``, ``item``, ``rating`` and ``time`` of each rating that a campaign
         gave a target. The accounts' other ratings are not listed: a hijacked one's are genuine.
@@ -201,6 +202,7 @@ def _find(
     (ranks, oddity), times = rank_features(table), time_codes(ratings)
     proposals = [
         *propose_odd_profiles(ratings, ranks, table["nearest"]),
+        propose_rare_profiles(ratings, ranks),
         *propose_lengths(ratings, ranks),
         *([] if times is None else propose_times(ratings, ranks, times)),
         propose_duplicates(ratings, table),

@@ -24,6 +24,7 @@ _COLUMNS = {
     "kind": str,
     "n_ratings": object,
     "n_others": object,
+    "intents": object,
 }
 _MEANS = ["mean_rating", "mean_item_rating", "mean_item_count"]
 _FACTS = ["length", "overlap", "nearest", "n_shared"]
@@ -55,6 +56,7 @@ class Explanation:
             self._counts @ self._counts / X.matrix.nnz,
         )
 
+        self._is_rescaled = not np.array_equal(given, X.matrix.data)
         self._hits: list[dict[int, list[str]]] = []
         self._in_common = [_in_common(campaign, table) for campaign in campaigns]
         rows = [self._add(campaign, table) for campaign in campaigns]
@@ -92,6 +94,9 @@ class Explanation:
             ]
         else:
             sentences = [*self._hits[campaign][user], *self._in_common[campaign]]
+            sentences += [
+                text for hits in self._hits[campaign + 1 :] for text in hits.get(user, [])
+            ]
             sentences += ["It has no other rating"] * int(length == 1)
         if overlap > _TELLING_OVERLAP:
             sentences.append(
@@ -103,6 +108,8 @@ class Explanation:
                 f"Its items have {audience:,.0f} raters on average, against "
                 f"{self._site_audience:,.0f} over all ratings"
             )
+        if self._is_rescaled:
+            sentences.append("These ratings are on the site's latest scale")
         return ". ".join(sentences) + "."
 
     def _add(self, campaign: Campaign, table: UserFeatures) -> dict[str, Any]:
@@ -128,10 +135,11 @@ class Explanation:
                 told.append(f"It joined them on {count(more, 'more item')}")
             self._hits[-1][user] = told
 
+        intents = tuple(np.where(targets["is_push"], "push", "nuke").tolist())
         dates = pd.to_datetime([own["time"].min(), own["time"].max()], unit="s", errors="coerce")
         return {
             "targets": tuple(X.item_ids[targets.index].tolist()),
-            "intent": "push" if targets["is_push"].iloc[0] else "nuke",
+            "intent": intents[0],
             "n_accounts": len(accounts),
             "accounts": tuple(X.user_ids[accounts].tolist()),
             "start": dates[0].floor("s"),
@@ -143,12 +151,13 @@ class Explanation:
             "kind": campaign.kind,
             "n_ratings": tuple(targets["size"].tolist()),
             "n_others": tuple(n_others.tolist()),
+            "intents": intents,
         }
 
 
 def _tell_target(item: Any, target: Any) -> str:
-    text = f"One of {count(target.size, 'account')} that rated item {item} "
-    text += _between(target.min, target.max)
+    who = f"One of {target.size:,} accounts that" if target.size > 1 else "It"
+    text = f"{who} rated item {item} {_between(target.min, target.max)}"
     if target.size > 1 and not np.isnan(target.start):
         text += f" {_within(target.end - target.start)}"
     if not target.n_others:

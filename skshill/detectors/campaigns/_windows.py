@@ -9,6 +9,7 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 from numba import njit
 from numpy.typing import NDArray
+from scipy import sparse
 
 from skshill._sampling import starts_of
 from skshill.detectors.campaigns._features import Ranks, mid_ranks
@@ -19,6 +20,7 @@ from skshill.detectors.groups import (
     Ints,
     Mask,
     Ratings,
+    by_item,
     over_representation,
     rank_weights,
     strongest,
@@ -35,7 +37,7 @@ _CODES_PER_HALVING = 8
 # of the users, and at least this share. The last also takes in the short profiles.
 _WIDENINGS = (1, 1e-9), (2, 1e-9), (4, 1 / 12), (4, 1 / 5)
 # No window holds more than this share of all users, who would be ordinary ones.
-_MOST_ODD = 1 / 3
+_MOST_ODD, _RAREST = 1 / 3, 1 / 8
 # Items are compared with those of their class, which are about as popular.
 _N_CLASSES = 8
 _FEWEST_RATERS, _GROWTH, _STEPS_PER_WINDOW = 4, 1.1, 25
@@ -82,6 +84,15 @@ def propose_odd_profiles(ratings: Ratings, ranks: Ranks, nearest: Ints) -> Itera
                 lows = found.lows - int(_CODES_PER_HALVING * np.log2(factor))
                 lows = lows.clip(lowest, max(_code_of(share), lowest))
                 yield Groups(*_inside(ratings, codes, found._replace(lows=lows)), weights)
+
+
+def propose_rare_profiles(ratings: Ratings, ranks: Ranks) -> Groups:
+    """Propose the accounts that rate rare items only, as one set, on every item.
+
+    Many small campaigns of one generator crowd all rare items, so no target's window stands out.
+    """
+    both = np.minimum(ranks["rarity"], ranks["narrowness"])
+    return by_item(ratings, sparse.csr_array([(both > 1 - _RAREST) & (ratings.lengths >= SHORT)]))
 
 
 def propose_lengths(ratings: Ratings, ranks: Ranks) -> Iterator[Groups]:

@@ -26,11 +26,13 @@ _LEAST_AGREEMENT, _LEAST_EXCESS, UNANIMOUS = 0.6, 0.4, 0.9
 _LEAST_GAP = 0.25
 # Accounts share a rating if this part of them gave it.
 _SHARED = 0.6
+# Single items have several proposers, whose groups overlap too much to count as separate tests.
+_SHARE_PER_PROPOSER = 0.5
 _SIDE_WEIGHT = 0.15
-# The least dissent in a keen crowd: from one level, from the top one, and from one side.
-_DISSENT_AT_LEVEL, _DISSENT_AT_TOP, _DISSENT_ON_SIDE = 0.5, 0.2, 0.03
+# The least dissent in a keen crowd: from one level, from an end of the scale, and from one side.
+_DISSENT_AT_LEVEL, _DISSENT_AT_END, _DISSENT_ON_SIDE = 0.5, 0.15, 0.03
 # Fans of a few items may dissent only this much of that, times the root of the number of items.
-_FAN_DISSENT = 1 / 6
+_FAN_DISSENT = 0.2
 
 
 class Prior(NamedTuple):
@@ -127,10 +129,12 @@ class NullModel:
         rate = expit(logit((concentration * prior.mean + other_hits) / known) + habit)
         rate = np.maximum(rate, least_rate)
         surprise = beta_binomial_tail(hits, sizes, rate, np.minimum(known, self._most_raters))
+        share = 1.0
         if groups.kind != "ring":
+            share = _SHARE_PER_PROPOSER
             surprise *= hits / sizes >= other_hits / (n_others + 2) + _LEAST_GAP
         surprise *= hits >= np.minimum(rate + _LEAST_EXCESS, UNANIMOUS) * sizes
-        evidence = surprise + np.log(groups.weights * self.bands[band])
+        evidence = surprise + np.log(groups.weights * self.bands[band] * share)
         if groups.is_natural:
             keenest = 1 - self._crowd_dissent(groups, band, n_items)
             evidence = np.minimum(evidence, _binomial_tail(hits, sizes, keenest))
@@ -167,9 +171,11 @@ class NullModel:
     def _crowd_dissent(self, groups: Groups, band: Band, n_items: Any) -> Any:
         """Return the least share of a keen genuine crowd that rates outside ``band``."""
         top, is_ring = self.ratings.n_levels - 1, groups.kind == "ring"
-        if band.high < top and not (is_ring and band.low == 0) and band.low == band.high:
+        # The buyers of a bad product are a crowd too, but they do not come in a burst.
+        is_extreme = band.high == top or (band.low == 0 and groups.kind != "burst")
+        if band.low == band.high and not is_extreme:
             return _DISSENT_AT_LEVEL
-        dissent = _DISSENT_ON_SIDE if band in self._sides else _DISSENT_AT_TOP
+        dissent = _DISSENT_ON_SIDE if band in self._sides else _DISSENT_AT_END
         if is_ring:
             return np.minimum(dissent * _FAN_DISSENT * np.sqrt(n_items), _DISSENT_AT_LEVEL)
         return dissent

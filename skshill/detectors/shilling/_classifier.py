@@ -28,7 +28,7 @@ from skshill.detectors.shilling._sums import Floats, Ints, Mask
 from skshill.detectors.shilling._verdicts import may_be_a_sample, read_verdicts, reviewed_head
 from skshill.profiles import Profiles, ProfilesLike, attack_label, check_profiles
 
-_NO_RATINGS = -20.0
+_NO_RATINGS, _ENOUGH_VERDICTS = -20.0, 5
 
 
 class ShillingClassifier(BaseLogOddsClassifier):
@@ -121,7 +121,14 @@ class ShillingClassifier(BaseLogOddsClassifier):
             fakes = profiles[profiles.injected]
             fakes.injected[:] = False
             parts.append(self._describe_new(fakes)[0])
-        explained = np.pad(self._queue.accused > 0, (0, profiles.injected.sum()))
+        campaign_of, campaigns = self.detector_.campaign_of_, self.detector_.campaigns_
+        n_cleared, n_confirmed = (
+            np.bincount(campaign_of[(campaign_of >= 0) & (verdicts == label)], None, len(campaigns))
+            for label in (0, 1)
+        )
+        # A ring's accounts still count in the sample, since their like are often in no ring.
+        in_ring = np.append(campaigns["kind"] == "ring", False)[campaign_of]
+        explained = np.pad((self._queue.accused > 0) & ~in_ring, (0, profiles.injected.sum()))
         lesson = Lesson(parts, np.append(verdicts, given[profiles.injected]), explained)
         self._learner = self._learn(lesson)
         self.calibrated_ = self._learner.is_calibrated
@@ -136,19 +143,15 @@ class ShillingClassifier(BaseLogOddsClassifier):
         )
         learned, guarded = self._learner.fitted, self._calibration.held_out.any()
         self._offset = self._calibration.offset(learned[verdicts == 0]) if guarded else 0.0
-        self._odds = self._combine(parts[0], learned, self._queue.accused)
+        # A fair sample with verdicts on a ring knows better than the detector where it ends.
+        is_reviewed = np.append(n_cleared + n_confirmed >= _ENOUGH_VERDICTS, False)[campaign_of]
+        accused = np.where(in_ring & is_reviewed & self.calibrated_, -np.inf, self._queue.accused)
+        self._odds = self._combine(parts[0], learned, accused)
 
         self.classes_ = classes
         is_attack = np.where(verdicts < 0, self._odds > 0, verdicts == 1)
         self.transduction_ = classes.take(is_attack != (self._attack == 0))
-        campaign_of, n_campaigns = self.detector_.campaign_of_, len(self.detector_.campaigns_)
-        n_cleared, n_confirmed = (
-            np.bincount(campaign_of[(campaign_of >= 0) & (verdicts == label)], None, n_campaigns)
-            for label in (0, 1)
-        )
-        self.campaigns_ = self.detector_.campaigns_.assign(
-            n_confirmed=n_confirmed, n_cleared=n_cleared
-        )
+        self.campaigns_ = campaigns.assign(n_confirmed=n_confirmed, n_cleared=n_cleared)
         return self
 
     def decision_function(self, X: ProfilesLike) -> Floats:

@@ -50,11 +50,12 @@ def tell_later(X: Profiles, row: int, campaigns: pd.DataFrame, is_generated: boo
     if is_generated:
         yield f"Its {len(ratings):,} items look drawn at random, as a program would pick them."
     for campaign in campaigns.itertuples():
-        sign = 1 if campaign.intent == "push" else -1
-        for item, mean in zip(campaign.targets, campaign.mean_with, strict=True):
+        targets = zip(campaign.targets, campaign.intents, campaign.mean_with, strict=True)
+        for item, intent, mean in targets:
+            sign = 1 if intent == "push" else -1
             if item in ratings and sign * (ratings[item] - mean) >= 0:
                 yield (
-                    f"It rated item {item} at {ratings[item]:g}, the target of a {campaign.intent} "
+                    f"It rated item {item} at {ratings[item]:g}, the target of a {intent} "
                     f"campaign of {campaign.n_accounts:,} accounts."
                 )
                 break

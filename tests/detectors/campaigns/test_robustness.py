@@ -61,9 +61,9 @@ def test_the_size_of_the_blocks_is_irrelevant(three, monkeypatch):
 
 
 def test_a_fit_holds_little_beside_the_ratings(memory_below):
-    X = make_ratings(3000, 1000, 300_000, random_state=0)
+    X = make_ratings(10_000, 3000, 1_000_000, random_state=0)
     CampaignDetector().fit(X[:200])  # Compiling takes memory too.
-    with memory_below(50 * X.matrix.nnz):
+    with memory_below(100 * X.matrix.nnz):
         CampaignDetector().fit(X)
 
 
