@@ -210,3 +210,8 @@ def test_a_failed_write_leaves_the_old_file_and_nothing_else(save):
     with pytest.raises(KeyboardInterrupt):
         write_half()
     assert (path.read_text(), list(path.parent.iterdir())) == ("old", [path])
+
+
+def test_negative_numbers_beside_a_blank_stay_numbers(tmp_path):
+    write_table(pd.DataFrame({"id": ["a", "b"], "mean": [-10.0, np.nan]}), tmp_path / "items.csv")
+    assert (tmp_path / "items.csv").read_text().splitlines()[1:] == ["a,-10.0", "b,"]

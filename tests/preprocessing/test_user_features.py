@@ -8,7 +8,7 @@ from scipy import sparse
 from sklearn.metrics import roc_auc_score
 
 from skshill import Profiles
-from skshill.attacks import AverageAttack
+from skshill.attacks import AverageAttack, CloneAttack
 from skshill.datasets import make_ratings
 from skshill.preprocessing import UserFeatures
 from skshill.preprocessing._columns import COLUMNS
@@ -119,3 +119,12 @@ def test_refusals_name_the_cause(table):
         UserFeatures(SITE[:2], table.population)["overlap"]
     with pytest.raises(ValueError, match="before calling without_ratings"):
         UserFeatures(SITE[:2], UserFeatures(SITE).population.without_ratings())["bias"]
+
+
+def test_the_nearest_user_found_is_nearly_always_the_closest():
+    site = make_ratings(600, 800, 36_000, random_state=0)
+    X, y = CloneAttack(n_fakes=100, random_state=0).inject(site)
+    rated = (X.matrix.toarray() > 0) * 1.0
+    overlaps = (rated[y == 1] @ rated.T - 2) / np.sqrt(np.outer(X.lengths[y == 1], X.lengths))
+    overlaps[:, y == 1] *= 1 - np.eye(100)
+    assert np.isclose(UserFeatures(X)["overlap"][y == 1], overlaps.max(axis=1)).mean() >= 0.95

@@ -47,7 +47,7 @@ class Traits(NamedTuple):
 
 
 class Limits(NamedTuple):
-    """How odd a user may be who cast no campaign's vote."""
+    """How odd a user may be who is in no campaign."""
 
     usual_mismatch: float
     highest: Floats

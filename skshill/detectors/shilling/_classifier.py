@@ -144,7 +144,8 @@ class ShillingClassifier(BaseLogOddsClassifier):
         learned, guarded = self._learner.fitted, self._calibration.held_out.any()
         self._offset = self._calibration.offset(learned[verdicts == 0]) if guarded else 0.0
         # A fair sample with verdicts on a ring knows better than the detector where it ends.
-        is_reviewed = np.append(n_cleared + n_confirmed >= _ENOUGH_VERDICTS, False)[campaign_of]
+        is_reviewed = (n_cleared + n_confirmed >= _ENOUGH_VERDICTS) | (n_cleared > n_confirmed)
+        is_reviewed = np.append(is_reviewed, False)[campaign_of]
         accused = np.where(in_ring & is_reviewed & self.calibrated_, -np.inf, self._queue.accused)
         self._odds = self._combine(parts[0], learned, accused)
 
