@@ -24,7 +24,7 @@ from skshill.detectors.campaigns._windows import (
     N_CODES,
     propose_lengths,
     propose_odd_profiles,
-    propose_rare_profiles,
+    propose_odd_sets,
     propose_times,
     time_codes,
 )
@@ -202,7 +202,7 @@ def _find(
     (ranks, oddity), times = rank_features(table), time_codes(ratings)
     proposals = [
         *propose_odd_profiles(ratings, ranks, table["nearest"]),
-        propose_rare_profiles(ratings, ranks),
+        propose_odd_sets(ratings, ranks),
         *propose_lengths(ratings, ranks),
         *([] if times is None else propose_times(ratings, ranks, times)),
         propose_duplicates(ratings, table),

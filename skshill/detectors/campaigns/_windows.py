@@ -86,13 +86,15 @@ def propose_odd_profiles(ratings: Ratings, ranks: Ranks, nearest: Ints) -> Itera
                 yield Groups(*_inside(ratings, codes, found._replace(lows=lows)), weights)
 
 
-def propose_rare_profiles(ratings: Ratings, ranks: Ranks) -> Groups:
-    """Propose the accounts that rate rare items only, as one set, on every item.
+def propose_odd_sets(ratings: Ratings, ranks: Ranks) -> Groups:
+    """Propose the accounts that rate rare items only, and the long ones where those are few.
 
-    Many small campaigns of one generator crowd all rare items, so no target's window stands out.
+    Fakes that hold many of the ratings crowd every item, so that no target's window stands out.
     """
-    both = np.minimum(ranks["rarity"], ranks["narrowness"])
-    return by_item(ratings, sparse.csr_array([(both > 1 - _RAREST) & (ratings.lengths >= SHORT)]))
+    is_long = ratings.lengths >= SHORT
+    is_rare = np.minimum(ranks["rarity"], ranks["narrowness"]) > 1 - _RAREST
+    sets = [is_long & is_rare, is_long & (is_long.mean() < _MOST_ODD)]
+    return by_item(ratings, sparse.csr_array(np.array(sets)))
 
 
 def propose_lengths(ratings: Ratings, ranks: Ranks) -> Iterator[Groups]:

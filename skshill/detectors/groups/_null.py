@@ -13,7 +13,7 @@ import numpy as np
 from numba import vectorize
 from scipy.special import bdtrc, expit, logit
 
-from skshill.detectors.groups._candidates import FEWEST_ACCOUNTS, Groups
+from skshill.detectors.groups._candidates import Groups
 from skshill.detectors.groups._ratings import Band, Floats, Ints, Mask, Ratings
 
 # A user's habit starts from this many ratings like the site's.
@@ -21,13 +21,12 @@ _PRIOR_RATINGS = 8
 # An item with this many raters counts half in what the site's items are like.
 _HALF_KNOWN = 10
 # A campaign is near unanimous: this share agrees, and is this far above the rate or else at 90%.
-_LEAST_AGREEMENT, _LEAST_EXCESS, UNANIMOUS = 0.6, 0.4, 0.9
+# A natural group needs less excess, since it must also outdo a crowd.
+_LEAST_AGREEMENT, _LEAST_EXCESS, _NATURAL_EXCESS, UNANIMOUS = 0.6, 0.5, 0.4, 0.9
 # A group that agrees on one item does so this much more often than its other raters.
 _LEAST_GAP = 0.25
 # Accounts share a rating if this part of them gave it.
 _SHARED = 0.6
-# Single items have several proposers, whose groups overlap too much to count as separate tests.
-_SHARE_PER_PROPOSER = 0.5
 _SIDE_WEIGHT = 0.15
 # The least dissent in a keen crowd: from one level, from an end of the scale, and from one side.
 _DISSENT_AT_LEVEL, _DISSENT_AT_END, _DISSENT_ON_SIDE = 0.5, 0.15, 0.03
@@ -103,14 +102,16 @@ class NullModel:
             self._priors[band] = Prior(share, mean, concentration)
         return self._priors[band]
 
-    def shortlist(self, groups: Groups, least: float) -> Iterator[tuple[Groups, Band]]:
+    def shortlist(
+        self, groups: Groups, least: float, fewest_hits: int
+    ) -> Iterator[tuple[Groups, Band]]:
         """Yield each band with the groups whose `evidence` for it is above ``least``."""
         tally = self._tally(groups.rows, self.ratings.levels[groups.ratings], len(groups.sizes))
         for band in self.bands:
             # Most of any keen crowd keeps to one side of the scale.
             is_side = band.low < band.high and groups.kind != "ring"
             agreement = 1 - _DISSENT_ON_SIDE if is_side else _LEAST_AGREEMENT
-            fewest = np.maximum(agreement * groups.sizes, FEWEST_ACCOUNTS)
+            fewest = np.maximum(agreement * groups.sizes, fewest_hits)
             if (rows := np.flatnonzero(_total(tally, band) >= fewest)).size:
                 rows = rows[self.evidence(groups.take(rows), band) > least]
             if rows.size:
@@ -129,12 +130,11 @@ class NullModel:
         rate = expit(logit((concentration * prior.mean + other_hits) / known) + habit)
         rate = np.maximum(rate, least_rate)
         surprise = beta_binomial_tail(hits, sizes, rate, np.minimum(known, self._most_raters))
-        share = 1.0
         if groups.kind != "ring":
-            share = _SHARE_PER_PROPOSER
             surprise *= hits / sizes >= other_hits / (n_others + 2) + _LEAST_GAP
-        surprise *= hits >= np.minimum(rate + _LEAST_EXCESS, UNANIMOUS) * sizes
-        evidence = surprise + np.log(groups.weights * self.bands[band] * share)
+        excess = _NATURAL_EXCESS if groups.is_natural else _LEAST_EXCESS
+        surprise *= hits >= np.minimum(rate + excess, UNANIMOUS) * sizes
+        evidence = surprise + np.log(groups.weights * self.bands[band])
         if groups.is_natural:
             keenest = 1 - self._crowd_dissent(groups, band, n_items)
             evidence = np.minimum(evidence, _binomial_tail(hits, sizes, keenest))

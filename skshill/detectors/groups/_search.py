@@ -18,6 +18,8 @@ from skshill.detectors.groups._ratings import Band, Floats, Ints
 # A test with this much evidence may pass once other campaigns no longer count as genuine.
 _SHORTLIST = -3.0
 _MOST_ROUNDS = 5
+# Fewer agree by chance too often, unless they look like a campaign that is known already.
+_FEWEST_HITS = 6
 # Look-alikes have features this much likelier for an accused account, as a log.
 _LEAST_LIKENESS = 1.0
 
@@ -73,7 +75,8 @@ class _Search:
 
     def add(self, groups: Groups, known: Floats | None = None) -> None:
         """Test more groups. The features' log ratios are ``known`` for look-alikes."""
-        self._tests += [(*test, known) for test in self._null.shortlist(groups, _SHORTLIST)]
+        fewest = _FEWEST_HITS if known is None else FEWEST_ACCOUNTS
+        self._tests += [(*test, known) for test in self._null.shortlist(groups, _SHORTLIST, fewest)]
 
     def passes(self, group: Groups, band: Band) -> bool:
         """Say if one group passes the test as the null model now stands."""
