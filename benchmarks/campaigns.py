@@ -191,7 +191,10 @@ def hijacked(folder):
 
     def run(fakes, is_attack):
         """Add ``fakes`` to the reviews, and say how much of the attack among them is found."""
-        detector = CampaignDetector().fit(X := Profiles.from_frame(pd.concat([reviews, fakes])))
+        X = Profiles.from_frame(
+            pd.concat([reviews, fakes]).drop_duplicates(["user", "item"], keep="last")
+        )
+        detector = CampaignDetector().fit(X)
         attack, y = fakes[is_attack], np.isin(X.user_ids, fakes["user"][is_attack])
         return {
             "fake ratings found": len(attack.merge(detector.ratings_, on=["user", "item"]))

@@ -17,8 +17,6 @@ from skshill.detectors.groups._ratings import Floats, Ints, Ratings, ranges
 
 FEWEST_ACCOUNTS = 3
 _DECAY = 1.5
-# Sets of accounts are tested on this many items in all.
-_MOST_CELLS = 2000
 
 
 @dataclass(frozen=True)
@@ -96,8 +94,11 @@ def over_representation(count: int, total: int, share: float) -> float:
     return falls - log(1 + b * count / (total + 1 + b))
 
 
-def by_item(ratings: Ratings, members: sparse.csr_array) -> Groups:
-    """Propose sets of accounts, the rows of ``members``, on items that several of them rated."""
+def by_item(ratings: Ratings, members: sparse.csr_array, most: int = 2000) -> Groups:
+    """Propose sets of accounts, the rows of ``members``, on items that several of them rated.
+
+    The ``most`` pairs of a set and an item are kept whose accounts rated it most unusually often.
+    """
     matrix, members = ratings.X.matrix, members.astype(np.int32)
     rated = sparse.csr_array((np.ones(matrix.nnz, np.int32), matrix.indices, matrix.indptr))
     cells = (members @ rated).tocoo()
@@ -110,7 +111,7 @@ def by_item(ratings: Ratings, members: sparse.csr_array) -> Groups:
     # How often a profile as long as theirs holds the item, to judge by everyone else.
     expected = (counts - sizes + 1) / (len(ratings) - volumes + 1) * volumes / n_accounts
     strengths = over_representation(sizes, n_accounts, -np.expm1(-expected.clip(max=10)))
-    kept = strongest(strengths, _MOST_CELLS)
+    kept = strongest(strengths, most)
     raters = ratings.of_items(items[kept])
     if kept.size:
         raters = raters[members[np.repeat(rows[kept], counts[kept]), ratings.users[raters]] > 0]

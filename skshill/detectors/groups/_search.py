@@ -98,7 +98,7 @@ class _Search:
             hits = group.ratings[band.holds(self._ratings.levels[group.ratings])]
             if -loss <= self._bar:
                 np.maximum.at(self.misses, self._ratings.users[hits], -loss)
-            elif (~self._is_settled[hits]).sum() >= FEWEST_ACCOUNTS and self.passes(group, band):
+            elif (~self._is_settled[hits]).sum() >= FEWEST_ACCOUNTS:
                 self._settle(group, band, hits, known)
         return self._n_campaigns > before
 
@@ -132,7 +132,8 @@ class _Search:
         is_accused = null.is_accused[ratings.users[hits]]
         is_new = (~is_accused).sum() >= FEWEST_ACCOUNTS and self.passes(self._rest(group), band)
         seeds = hits[is_accused != is_new]
-        if (~self._is_settled[seeds]).sum() < FEWEST_ACCOUNTS:
+        # The test comes last, since thousands of copies would repeat it for each of their items.
+        if (~self._is_settled[seeds]).sum() < FEWEST_ACCOUNTS or not self.passes(group, band):
             return
         self._is_settled[seeds] = True
         items, is_ring = np.unique(ratings.items[group.ratings]), group.kind == "ring"

@@ -14,6 +14,8 @@ from skshill.profiles import Levels, Profiles
 _N_CLUSTERS, _N_CELLS = 256, 1000
 # The HMM's states are tastes, so a node may differ more from other raters than other groups do.
 _MOST_RATERS = 30
+# Small nodes crowd the ranking, and a large node's small targets come far down it.
+_MOST_GROUPS = 10_000
 
 
 class EvidenceCut:
@@ -43,7 +45,7 @@ class EvidenceCut:
         self.ward = _tree(scaled, p)
         # The last coordinate is length, along which fakes as long as real users are split up.
         trees = [self.ward, _tree(scaled[:, :-1], p)] if scaled.shape[1] > 1 else [self.ward]
-        groups = [by_item(ratings, _nodes(tree, users, len(X))) for tree in trees]
+        groups = [by_item(ratings, _nodes(tree, users, len(X)), _MOST_GROUPS) for tree in trees]
 
         self._edges = np.quantile(points[users], np.arange(1, N_BINS) / N_BINS, axis=0).T
         null = NullModel(ratings, intent, _MOST_RATERS)
