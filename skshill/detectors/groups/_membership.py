@@ -107,6 +107,13 @@ class Membership(NamedTuple):
         odds = self.hit_log_odds(hits, ratings.lengths[hits.users], np.zeros(len(hits.users)))
         return hits.users, odds + total_log_ratio(self.log_ratios, bins[:, hits.users])
 
+    def dissenters(self, ratings: Ratings, bins: Bins) -> Ints:
+        """Return the users who look like the campaign's, but gave a tested item another rating."""
+        chosen, columns, is_hit = self.signature.split(ratings)
+        others = ratings.accounts(chosen[~is_hit & self.signature.is_tested[columns]])
+        log_ratios = total_log_ratio(self.log_ratios, bins[:, others])
+        return others[log_ratios > np.log((len(others) + 1) / self.n_fakes)]
+
     def hit_log_odds(self, hits: Hits, lengths: Ints, beliefs: Floats) -> Floats:
         """Return the log odds by hits alone, with each user's own ``beliefs`` left out."""
         _, _, rows, columns = hits

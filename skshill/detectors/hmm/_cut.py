@@ -16,6 +16,8 @@ _N_CLUSTERS, _N_CELLS = 256, 1000
 _MOST_RATERS = 30
 # Small nodes crowd the ranking, and a large node's small targets come far down it.
 _MOST_GROUPS = 10_000
+# A node may be the one unanimous part of a community of taste. Then its look-alikes dissent.
+_MOST_DISSENT = 0.2
 
 
 class EvidenceCut:
@@ -48,11 +50,15 @@ class EvidenceCut:
         groups = [by_item(ratings, _nodes(tree, users, len(X)), _MOST_GROUPS) for tree in trees]
 
         self._edges = np.quantile(points[users], np.arange(1, N_BINS) / N_BINS, axis=0).T
-        null = NullModel(ratings, intent, _MOST_RATERS)
-        findings, _ = search(null, groups, self._bins(points), None, significance)
+        null, bins = NullModel(ratings, intent, _MOST_RATERS), self._bins(points)
+        # A community of taste may well keep to one side of the scale, so only levels are tested.
+        null.bands = {band: weight for band, weight in null.bands.items() if band.low == band.high}
+        findings, _ = search(null, groups, bins, None, significance)
         self._memberships, is_accused, items = [], np.zeros(len(X), bool), []
         for finding in findings:
-            if not is_accused[accounts := ratings.accounts(finding.ratings)].all():
+            accounts = ratings.accounts(finding.ratings)
+            n_dissenters = (~null.is_accused[finding.membership.dissenters(ratings, bins)]).sum()
+            if n_dissenters <= 1 + _MOST_DISSENT * len(accounts) and not is_accused[accounts].all():
                 self._memberships.append(finding.membership)
                 items.append(ratings.items[finding.group.ratings[0]])
                 is_accused[accounts] = True
