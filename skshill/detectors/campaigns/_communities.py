@@ -126,7 +126,12 @@ class _Graph:
         surprises = kl_div(n_members - 1, expected)
         kept = (n_members > 1) & (surprises >= _LEAST_SURPRISE)
         is_tested = np.bincount(communities, kept, len(sizes)) >= _SMALLEST_POOL
-        is_tested &= sizes >= FEWEST_ACCOUNTS
+        # Nor may a few targets that they all rated outweigh the rest of the pool.
+        sums, squares = (
+            np.bincount(communities, (n_members * kept) ** power, len(sizes))
+            for power in (1.0, 2.0)
+        )
+        is_tested &= (sizes >= FEWEST_ACCOUNTS) & (2 * sums**2 >= _SMALLEST_POOL * squares)
         kept &= is_tested[communities]
         strengths = np.bincount(communities, surprises * kept, len(sizes))[is_tested].astype(float)
 

@@ -113,7 +113,9 @@ def by_item(ratings: Ratings, members: sparse.csr_array, most: int = 2000) -> Gr
     strengths = over_representation(sizes, n_accounts, -np.expm1(-expected.clip(max=10)))
     kept = strongest(strengths, most)
     raters = ratings.of_items(items[kept])
-    if kept.size:
-        raters = raters[members[np.repeat(rows[kept], counts[kept]), ratings.users[raters]] > 0]
+    # SciPy's indexing would search a long row from its start for each rater.
+    wanted = np.repeat(rows[kept].astype(np.int64), counts[kept]), ratings.users[raters]
+    pairs = (np.ravel_multi_index(each, members.shape) for each in (wanted, members.nonzero()))
+    raters = raters[np.isin(*pairs)]
     # A target may have fewer of the accounts than a filler has, so half of the weight is spread.
     return Groups(raters, sizes[kept], (rank_weights(strengths[kept]) + 1 / max(len(kept), 1)) / 2)

@@ -17,7 +17,7 @@ _MOST_RATERS = 30
 # Small nodes crowd the ranking, and a large node's small targets come far down it.
 _MOST_GROUPS = 10_000
 # A node may be the one unanimous part of a community of taste. Then its look-alikes dissent.
-_MOST_DISSENT = 0.2
+_MOST_DISSENT = 0.08
 
 
 class EvidenceCut:

@@ -6,7 +6,7 @@ import pytest
 from sklearn.metrics import f1_score, precision_score, roc_auc_score
 
 from skshill import CampaignDetector, Profiles
-from skshill.attacks import MixedAttack, RingAttack
+from skshill.attacks import AverageAttack, MixedAttack, RingAttack
 from skshill.datasets import fetch_amazon_spam, fetch_movielens, make_ratings
 
 SITES = {"dense": (600, 800, 36_000), "sparse": (6000, 1500, 20_000)}
@@ -102,3 +102,11 @@ def test_finds_nash_detects_attacks(real_data, name):
     flagged = CampaignDetector().fit(Profiles.from_frame(pd.concat([reviews, fakes]))).ratings_
     assert len(pairs(flagged) & pairs(fakes)) >= 0.7 * len(fakes)
     assert len(set(flagged["user"]) - set(fakes["user"])) <= 20
+
+
+def test_thousands_of_accounts_on_three_targets_are_no_ring():
+    attack = AverageAttack(n_fakes=4000, n_targets=3, random_state=0)
+    X, _ = attack.inject(make_ratings(40_000, 20_000, 200_000, random_state=0))
+    (campaign,) = CampaignDetector().fit(X).campaigns_.itertuples()
+    assert campaign.kind != "ring"
+    assert set(campaign.targets) == set(attack.targets_)
