@@ -115,7 +115,7 @@ def by_item(ratings: Ratings, members: sparse.csr_array, most: int = 2000) -> Gr
     raters = ratings.of_items(items[kept])
     # SciPy's indexing would search a long row from its start for each rater.
     wanted = np.repeat(rows[kept].astype(np.int64), counts[kept]), ratings.users[raters]
-    pairs = (np.ravel_multi_index(each, members.shape) for each in (wanted, members.nonzero()))
-    raters = raters[np.isin(*pairs)]
+    pairs = [np.ravel_multi_index(each, members.shape) for each in (wanted, members.nonzero())]
+    raters = raters[np.isin(pairs[0], pairs[1])]
     # A target may have fewer of the accounts than a filler has, so half of the weight is spread.
     return Groups(raters, sizes[kept], (rank_weights(strengths[kept]) + 1 / max(len(kept), 1)) / 2)
