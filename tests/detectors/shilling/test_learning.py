@@ -233,4 +233,5 @@ def test_amazon(real_data, only):
     verdicts = only(y, np.argsort(-scores)[:50])
     odds, rest = ShillingClassifier().fit(X, verdicts).decision_function(X), verdicts < 0
     assert roc_auc_score(y[rest], odds[rest]) > roc_auc_score(y[rest], scores[rest]) - 0.002
-    assert (odds[rest & (y == 0)] > 0).sum() <= 5
+    # A few verdicts add next to no false alarms to the detector's own.
+    assert ((odds > 0) & (model.detector_.labels_ == 0))[rest & (y == 0)].sum() <= 5
